@@ -1,0 +1,1 @@
+//! `spile.toml` as typed settings.

@@ -1,0 +1,1 @@
+//! Calls function modules over classic RFC.

@@ -1,0 +1,1 @@
+//! A simulated SAP system on real sockets.

@@ -1,1 +1,5 @@
 //! Calls function modules over classic RFC.
+
+pub mod frame;
+pub mod password;
+pub mod record;

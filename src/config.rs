@@ -1,1 +1,0 @@
-//! `spile.toml` as typed settings.

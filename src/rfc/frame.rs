@@ -124,6 +124,11 @@ impl Header {
         array(&self.parameters, 21)
     }
 
+    /// Whether this frame has a return code, after which the conversation is over.
+    pub fn is_failure(&self) -> bool {
+        self.return_code != 0 || self.sap_return_code != 0
+    }
+
     /// Whether this frame ends a reply. Refusals lack the vector bit and end the conversation instead.
     pub fn is_last(&self) -> bool {
         self.vector & VECTOR_LAST != 0 || self.return_code == RETURN_ENDED

@@ -1,5 +1,29 @@
 //! Calls function modules over classic RFC.
+//!
+//! A [`Pool`] sends a [`Request`] and returns a [`Reply`]. Only `connection` and `pool` do I/O; the layers below them,
+//! from frames to records to tables and values, work on bytes.
 
+mod connection;
+mod conversation;
+mod error;
 pub mod frame;
+mod handshake;
+mod lzh;
+mod metadata;
+mod outcome;
 pub mod password;
+mod pool;
 pub mod record;
+mod reply;
+mod request;
+mod table;
+mod xml;
+
+pub use error::{Message, RfcError};
+pub use handshake::Destination;
+pub use metadata::{Direction, Interface, Parameter, Slot, TypeInfo};
+pub use pool::Pool;
+pub use reply::Reply;
+pub use request::Request;
+pub use table::Table;
+pub use xml::for_each_line;

@@ -63,6 +63,8 @@ pub mod tag {
     pub const MESSAGE_NUMBER: u16 = 0x0417;
     /// Zero in every successful reply.
     pub const STATUS: u16 = 0x0420;
+    /// Describes a class-based exception.
+    pub const CLASS_EXCEPTION: u16 = 0x0422;
     pub const REPLY: u16 = 0x0500;
     pub const LOGON: u16 = 0x0501;
     pub const CALL: u16 = 0x0502;

@@ -8,6 +8,8 @@ use crate::abap::{DataType, Field};
 
 /// The length of every dictionary and function name.
 const NAME: usize = 30;
+/// The dictionary gives lengths and offsets in six digits.
+const MAX_LENGTH: usize = 1_000_000;
 
 /// A function's parameters and exceptions.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -135,8 +137,23 @@ pub(super) async fn describe(pool: &Pool, name: &str) -> Result<Option<TypeInfo>
     }
     let declared = reply.bytes("X030L_WA").and_then(|header| record::numbers(header.get(164..168)?));
     let used = slots.iter().map(|slot| slot.offset + slot.length).max().unwrap_or(0);
-    let length = declared.map_or(0, |[length]| length as usize).max(used);
+    let length = declared.map(|[length]| length as usize).filter(|&length| length < MAX_LENGTH).unwrap_or(0).max(used);
     Ok(Some(TypeInfo { kind: reply.text("DDOBJTYPE").unwrap_or_default(), fields, slots, length }))
+}
+
+/// The fields and length of a table type's row, which [`describe`] does not give.
+pub(super) async fn row_of_table_type(pool: &Pool, name: &str) -> Result<(Vec<Slot>, usize), RfcError> {
+    let request = Request::new("RFC_GET_STRUCTURE_DEFINITION").want("TABLENGTH").want("FIELDS");
+    let Some(reply) = look_up(pool, request, "TABNAME", name, "TABLE_NOT_ACTIVE").await? else {
+        return Ok((Vec::new(), 0));
+    };
+    let slot = |row: &Row| {
+        let (offset, length, decimals) = (row.int(124)?, row.int(128)?, row.int(132)?);
+        Ok(Slot { name: row.text(60, NAME), code: row.letter(136), offset, length, decimals, type_name: String::new() })
+    };
+    let slots = rows(&reply, "FIELDS", 138)?.iter().map(slot).collect::<Result<_, _>>()?;
+    let length = Row { table: "TABLENGTH", bytes: reply.bytes("TABLENGTH").unwrap_or_default().to_vec() }.int(0)?;
+    Ok((slots, length))
 }
 
 fn field(table: &str, row: &Row, slot: &Slot, type_code: String) -> Result<Field, RfcError> {
@@ -250,7 +267,7 @@ impl Row {
     }
 
     fn fit<T: TryFrom<u32>>(&self, number: Option<u32>) -> Result<T, RfcError> {
-        let number = number.filter(|&number| number < 1_000_000).and_then(|number| number.try_into().ok());
+        let number = number.filter(|&number| (number as usize) < MAX_LENGTH).and_then(|number| number.try_into().ok());
         number.ok_or_else(|| RfcError::corrupt(self.table, "a length or offset is impossible"))
     }
 }

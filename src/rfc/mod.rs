@@ -5,9 +5,11 @@
 
 mod connection;
 mod conversation;
+mod decimal;
 mod error;
 pub mod frame;
 mod handshake;
+mod invoke;
 mod lzh;
 mod metadata;
 mod outcome;
@@ -16,14 +18,19 @@ mod pool;
 pub mod record;
 mod reply;
 mod request;
+mod scalar;
 mod table;
+mod value;
 mod xml;
 
+pub use decimal::Decimal;
 pub use error::{Message, RfcError};
 pub use handshake::Destination;
 pub use metadata::{Direction, Interface, Parameter, Slot, TypeInfo};
 pub use pool::Pool;
 pub use reply::Reply;
 pub use request::Request;
+pub use scalar::Scalar;
 pub use table::Table;
+pub use value::{Component, Type, Value};
 pub use xml::for_each_line;

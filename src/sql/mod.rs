@@ -1,1 +1,3 @@
 //! SAP as DataFusion tables.
+
+pub mod copy;

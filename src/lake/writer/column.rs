@@ -1,0 +1,156 @@
+//! Encodes one column of a row group into pages: by dictionary while that pays, then PLAIN.
+
+use std::io::Write;
+
+use arrow::buffer::NullBuffer;
+use parquet::basic::Encoding;
+use parquet::errors::Result;
+use parquet::file::writer::SerializedRowGroupWriter;
+use parquet::schema::types::ColumnDescPtr;
+
+use super::chunk::{Chunk, Codec};
+use super::dictionary::Dictionary;
+use super::hybrid::Hybrid;
+use super::value::{Bounds, Value};
+
+/// Small enough that a page is still in the processor's cache when it is compressed.
+const PAGE_BYTES: usize = 64 << 10;
+const PAGE_ROWS: usize = 1 << 20;
+
+/// Consecutive rows of a column.
+#[derive(Clone, Copy)]
+pub struct Rows<'a> {
+    pub count: usize,
+    pub nulls: Option<&'a NullBuffer>,
+    /// Whether all the values equal the first.
+    pub constant: bool,
+}
+
+pub struct Column {
+    pub descriptor: ColumnDescPtr,
+    chunk: Chunk,
+    bounds: Bounds,
+    nulls: usize,
+    /// Absent once the column has gone over to PLAIN.
+    dictionary: Option<Dictionary>,
+    // The open page: its rows, which of them are null, and either ids or PLAIN values.
+    rows: usize,
+    levels: Hybrid,
+    ids: Hybrid,
+    plain: Vec<u8>,
+}
+
+impl Column {
+    pub fn new(descriptor: ColumnDescPtr) -> Self {
+        Self {
+            descriptor,
+            chunk: Chunk::default(),
+            bounds: Bounds::new(),
+            nulls: 0,
+            dictionary: Some(Dictionary::new()),
+            rows: 0,
+            levels: Hybrid::new(1),
+            ids: Hybrid::new(1),
+            plain: Vec::new(),
+        }
+    }
+
+    pub fn memory(&self) -> usize {
+        self.chunk.size() + self.page_size() + self.dictionary.as_ref().map_or(0, Dictionary::memory)
+    }
+
+    /// Adds rows, whose values are `value(0..)`; nulls have none.
+    #[inline(always)]
+    pub fn push<V: Value>(&mut self, rows: Rows, value: impl Fn(usize) -> V, codec: &mut Codec) -> Result<()> {
+        let count = rows.count - rows.nulls.map_or(0, NullBuffer::null_count);
+        let distinct = if rows.constant { count.min(1) } else { count };
+        if self.dictionary.as_ref().is_some_and(|dictionary| !dictionary.pays_for(distinct)) {
+            self.end_dictionary(codec)?;
+        }
+        if let Some(dictionary) = &mut self.dictionary {
+            let mut ids = vec![0; distinct];
+            dictionary.intern(&mut ids, count, value, &mut self.bounds);
+            let width = dictionary.width();
+            self.push_ids(&ids, count, width, codec)?;
+        } else {
+            // Locals stay in registers, where fields would be stored after every value.
+            let mut plain = std::mem::take(&mut self.plain);
+            for row in 0..count {
+                let value = value(if rows.constant { 0 } else { row });
+                self.bounds.include(value);
+                value.put(&mut plain);
+            }
+            self.plain = plain;
+        }
+        self.push_levels(rows, codec)
+    }
+
+    pub fn append_to<W: Write + Send>(
+        mut self,
+        group: &mut SerializedRowGroupWriter<W>,
+        codec: &mut Codec,
+    ) -> Result<()> {
+        self.end_dictionary(codec)?;
+        let statistics = self.bounds.statistics(&self.descriptor, self.nulls as u64)?;
+        self.chunk.append_to(group, self.descriptor, statistics, codec)
+    }
+
+    fn push_ids(&mut self, ids: &[u16], count: usize, width: usize, codec: &mut Codec) -> Result<()> {
+        // All the ids of a page have one width.
+        if width != self.ids.width() {
+            self.end_page(codec)?;
+            self.ids = Hybrid::new(width);
+        }
+        match ids {
+            [id] => self.ids.repeat(*id, count),
+            _ => self.ids.extend(ids),
+        }
+        Ok(())
+    }
+
+    fn push_levels(&mut self, rows: Rows, codec: &mut Codec) -> Result<()> {
+        let nulls = rows.nulls.map_or(0, NullBuffer::null_count);
+        match rows.nulls {
+            Some(valid) if nulls < rows.count => self.levels.extend(&valid.iter().map(u16::from).collect::<Vec<_>>()),
+            _ => self.levels.repeat(u16::from(nulls == 0), rows.count),
+        }
+        self.nulls += nulls;
+        self.rows += rows.count;
+        if self.page_size() >= PAGE_BYTES || self.rows >= PAGE_ROWS { self.end_page(codec) } else { Ok(()) }
+    }
+
+    fn page_size(&self) -> usize {
+        self.levels.size() + self.ids.size() + self.plain.len()
+    }
+
+    fn end_page(&mut self, codec: &mut Codec) -> Result<()> {
+        if self.rows == 0 {
+            return Ok(());
+        }
+        let mut body = Vec::with_capacity(self.page_size() + 64);
+        body.extend([0; 4]);
+        self.levels.drain_into(&mut body);
+        let length = body.len() as u32 - 4;
+        body[..4].copy_from_slice(&length.to_le_bytes());
+        if self.descriptor.max_def_level() == 0 {
+            body.clear();
+        }
+        let encoding = if self.dictionary.is_some() {
+            body.push(self.ids.width() as u8);
+            self.ids.drain_into(&mut body);
+            Encoding::RLE_DICTIONARY
+        } else {
+            body.append(&mut self.plain);
+            Encoding::PLAIN
+        };
+        self.chunk.add_data(&body, std::mem::take(&mut self.rows), encoding, codec)
+    }
+
+    /// Ends the open page, and with it the use of the dictionary.
+    fn end_dictionary(&mut self, codec: &mut Codec) -> Result<()> {
+        self.end_page(codec)?;
+        let Some(dictionary) = self.dictionary.take() else { return Ok(()) };
+        let (entries, page) = dictionary.page();
+        self.chunk.add_dictionary(page, entries, codec)
+    }
+}

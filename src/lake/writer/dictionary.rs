@@ -1,0 +1,120 @@
+//! The distinct values of a column chunk.
+
+use super::value::{Bounds, Value};
+
+/// Ids are 16 bits wide, and the last one marks a free slot.
+const FREE: u16 = u16::MAX;
+const MAX_BYTES: usize = 1 << 20;
+/// So many values tell whether a column repeats itself.
+const SAMPLE: usize = 4096;
+/// A sparse table makes nearly every look-up end at its first slot, which the processor predicts.
+const SLOTS_PER_ENTRY: usize = 8;
+
+/// An open-addressing table on integer keys: a look-up is two multiplications and two loads.
+pub struct Dictionary {
+    slots: Vec<u16>,
+    keys: Vec<u128>,
+    /// The dictionary page, and where each entry ends in it.
+    page: Vec<u8>,
+    ends: Vec<u32>,
+    lookups: usize,
+}
+
+impl Dictionary {
+    pub fn new() -> Self {
+        Self { slots: vec![FREE; 64], keys: Vec::new(), page: Vec::new(), ends: Vec::new(), lookups: 0 }
+    }
+
+    /// Bits needed for an id.
+    pub fn width(&self) -> usize {
+        (self.keys.len().max(2) - 1).ilog2() as usize + 1
+    }
+
+    pub fn memory(&self) -> usize {
+        size_of_val(&self.slots[..]) + size_of_val(&self.keys[..]) + size_of_val(&self.ends[..]) + self.page.len()
+    }
+
+    /// Whether there is room for `count` more values, and those so far have repeated enough to go on.
+    pub fn pays_for(&self, count: usize) -> bool {
+        let entries = self.keys.len();
+        let unique = entries >= SAMPLE && entries * 10 > self.lookups * 9;
+        !unique && entries + count <= usize::from(FREE) && self.page.len() < MAX_BYTES
+    }
+
+    /// The number of entries and their PLAIN encoding.
+    pub fn page(&self) -> (usize, &[u8]) {
+        (self.keys.len(), &self.page)
+    }
+
+    /// Fills `ids` with those of `value(0..)`, which together stand for `rows` rows.
+    #[inline(always)]
+    pub fn intern<V: Value>(&mut self, ids: &mut [u16], rows: usize, value: impl Fn(usize) -> V, bounds: &mut Bounds) {
+        self.lookups += rows;
+        let mut row = 0;
+        while row < ids.len() {
+            // Nothing changes in the inner loop, so the table's addresses stay in registers.
+            let (slots, keys) = (&self.slots[..], &self.keys[..]);
+            while row < ids.len() {
+                let value = value(row);
+                let key = value.key();
+                let mut slot = home(key, slots.len());
+                let found = loop {
+                    let id = slots[slot];
+                    match keys.get(usize::from(id)) {
+                        None => break None,
+                        Some(&known) if known == key && value.long().is_none_or(|long| self.holds(id, long)) => {
+                            break Some(id);
+                        }
+                        Some(_) => slot = (slot + 1) & (slots.len() - 1),
+                    }
+                };
+                row += 1;
+                match found {
+                    Some(id) => ids[row - 1] = id,
+                    None => {
+                        ids[row - 1] = self.insert(slot, key, value, bounds);
+                        break;
+                    }
+                }
+            }
+        }
+    }
+
+    fn holds(&self, id: u16, long: &[u8]) -> bool {
+        self.page[..self.ends[usize::from(id)] as usize].ends_with(long)
+    }
+
+    #[inline(never)]
+    fn insert(&mut self, slot: usize, key: u128, value: impl Value, bounds: &mut Bounds) -> u16 {
+        let id = self.keys.len() as u16;
+        bounds.include(value);
+        value.put(&mut self.page);
+        self.ends.push(self.page.len() as u32);
+        self.keys.push(key);
+        self.slots[slot] = id;
+        if self.keys.len() * SLOTS_PER_ENTRY > self.slots.len() && self.slots.len() < 4 << 16 {
+            self.grow();
+        }
+        id
+    }
+
+    fn grow(&mut self) {
+        let size = self.slots.len() * 4;
+        self.slots = vec![FREE; size];
+        for (id, &key) in self.keys.iter().enumerate() {
+            let mut slot = home(key, size);
+            while self.slots[slot] != FREE {
+                slot = (slot + 1) & (size - 1);
+            }
+            self.slots[slot] = id as u16;
+        }
+    }
+}
+
+/// The first slot to try, in a table whose size is a power of two.
+#[inline(always)]
+fn home(key: u128, size: usize) -> usize {
+    let folded = key as u64 ^ ((key >> 64) as u64).wrapping_mul(0xd6e8_feb8_6659_fd93);
+    let product = u128::from(folded) * 0x9e37_79b9_7f4a_7c15;
+    ((product as u64 ^ (product >> 64) as u64) >> 32) as usize & (size - 1)
+}

@@ -1,0 +1,175 @@
+//! Reads the values out of Arrow arrays, and sees through the constant ones.
+
+use std::io::Write;
+
+use arrow::array::{
+    Array, ArrayData, ArrayRef, AsArray, BooleanArray, GenericByteArray, GenericByteViewArray, MAX_INLINE_VIEW_LEN,
+};
+use arrow::compute::filter;
+use arrow::datatypes::{ArrowNativeType, ByteArrayType, ByteViewType, DataType, ToByteSlice};
+use parquet::basic::Type;
+use parquet::errors::Result;
+use parquet::file::writer::SerializedRowGroupWriter;
+use parquet::schema::types::ColumnDescPtr;
+
+use super::chunk::Codec;
+use super::column::{Column, Rows};
+use super::value::{Bytes, Integer, Value, WideDecimal};
+
+/// Arrays with more text than this are encoded in parts, to keep pages and dictionaries small.
+const STEP_BYTES: usize = 1 << 20;
+
+/// Whether [`FlatColumn`] can write the type.
+pub fn is_flat(data_type: &DataType) -> bool {
+    use DataType::*;
+    matches!(data_type, Int16 | Int32 | Int64 | Float64 | Decimal128(..))
+        || matches!(data_type, Date32 | Time32(_) | Time64(_) | Timestamp(..))
+        || matches!(data_type, Utf8 | LargeUtf8 | Utf8View | Binary | BinaryView | FixedSizeBinary(1..))
+}
+
+pub struct FlatColumn {
+    column: Column,
+    /// The last array, if it was constant. Holding it keeps its addresses from being used for other values.
+    constant: Option<ArrayData>,
+}
+
+impl FlatColumn {
+    pub fn new(descriptor: ColumnDescPtr) -> Self {
+        Self { column: Column::new(descriptor), constant: None }
+    }
+
+    pub fn memory(&self) -> usize {
+        self.column.memory()
+    }
+
+    pub fn append_to<W: Write + Send>(self, group: &mut SerializedRowGroupWriter<W>, codec: &mut Codec) -> Result<()> {
+        self.column.append_to(group, codec)
+    }
+
+    pub fn write(&mut self, array: &ArrayRef, codec: &mut Codec) -> Result<()> {
+        if array.len() > 1 && text_size(array) > STEP_BYTES {
+            let half = array.len() / 2;
+            self.write(&array.slice(0, half), codec)?;
+            return self.write(&array.slice(half, array.len() - half), codec);
+        }
+        let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0);
+        let values = match nulls {
+            Some(nulls) => &filter(array, &BooleanArray::from(nulls.inner().clone()))?,
+            None => array,
+        };
+        let data = values.to_data();
+        let constant = self.constant.take().is_some_and(|known| starts(&known, &data));
+        let mut feed = Feed { column: &mut self.column, rows: Rows { count: array.len(), nulls, constant }, codec };
+        feed.array(values, &data)?;
+        self.constant = feed.rows.constant.then_some(data);
+        Ok(())
+    }
+}
+
+/// Whether `data` is the start of `known`, in the very same memory.
+fn starts(known: &ArrayData, data: &ArrayData) -> bool {
+    let same = known.buffers().iter().map(|b| b.as_ptr()).eq(data.buffers().iter().map(|b| b.as_ptr()));
+    same && data.offset() == known.offset() && data.len() <= known.len()
+}
+
+fn text_size(array: &ArrayRef) -> usize {
+    fn span<O: ArrowNativeType>(offsets: &[O]) -> usize {
+        offsets[offsets.len() - 1].as_usize() - offsets[0].as_usize()
+    }
+    fn lengths<T: ByteViewType>(array: &GenericByteViewArray<T>) -> usize {
+        if array.data_buffers().is_empty() { 0 } else { array.lengths().map(|length| length as usize).sum() }
+    }
+    match array.data_type() {
+        DataType::Utf8 => span(array.as_string::<i32>().offsets()),
+        DataType::LargeUtf8 => span(array.as_string::<i64>().offsets()),
+        DataType::Binary => span(array.as_binary::<i32>().offsets()),
+        DataType::Utf8View => lengths(array.as_string_view()),
+        DataType::BinaryView => lengths(array.as_binary_view()),
+        DataType::FixedSizeBinary(width) => array.len() * width.as_usize(),
+        _ => 0,
+    }
+}
+
+/// Whether `bytes` is one value of `width` bytes over and over: a single `memcmp`, which stops at a difference.
+fn repeats(bytes: &[u8], width: usize) -> bool {
+    bytes.len() <= width || bytes[width..] == bytes[..bytes.len() - width]
+}
+
+/// Hands the values of one array without nulls to a column.
+struct Feed<'a> {
+    column: &'a mut Column,
+    rows: Rows<'a>,
+    codec: &'a mut Codec,
+}
+
+impl Feed<'_> {
+    fn array(&mut self, array: &ArrayRef, data: &ArrayData) -> Result<()> {
+        let length = self.column.descriptor.type_length() as usize;
+        match (array.data_type(), self.column.descriptor.physical_type()) {
+            (DataType::Utf8, _) => self.bytes(array.as_string::<i32>()),
+            (DataType::LargeUtf8, _) => self.bytes(array.as_string::<i64>()),
+            (DataType::Binary, _) => self.bytes(array.as_binary::<i32>()),
+            (DataType::Utf8View, _) => self.views(array.as_string_view()),
+            (DataType::BinaryView, _) => self.views(array.as_binary_view()),
+            (DataType::FixedSizeBinary(_), _) => {
+                self.equal_lengths::<false>(&array.as_fixed_size_binary().value_data()[..data.len() * length], length)
+            }
+            (DataType::Decimal128(..), Type::INT32) => self.numbers(data, Integer::<4>),
+            (DataType::Decimal128(..), Type::INT64) => self.numbers(data, Integer::<8>),
+            (DataType::Decimal128(..), _) => self.numbers(data, |value| WideDecimal { value, length }),
+            (DataType::Float64, _) => self.numbers(data, |value: f64| value),
+            (DataType::Int16, _) => self.numbers(data, |value: i16| Integer::<4>(value.into())),
+            (_, Type::INT32) => self.numbers(data, |value: i32| Integer::<4>(value.into())),
+            _ => self.numbers(data, |value: i64| Integer::<8>(value.into())),
+        }
+    }
+
+    #[inline(never)]
+    fn push<V: Value>(&mut self, is_constant: impl FnOnce() -> bool, value: impl Fn(usize) -> V) -> Result<()> {
+        self.rows.constant = self.rows.constant || is_constant();
+        self.column.push(self.rows, value, self.codec)
+    }
+
+    fn numbers<N: ArrowNativeType, V: Value>(&mut self, data: &ArrayData, convert: impl Fn(N) -> V) -> Result<()> {
+        let numbers = &data.buffer::<N>(0)[..data.len()];
+        self.push(|| repeats(numbers.to_byte_slice(), size_of::<N>()), move |row| convert(numbers[row]))
+    }
+
+    fn equal_lengths<const SIZED: bool>(&mut self, bytes: &[u8], length: usize) -> Result<()> {
+        self.push(|| repeats(bytes, length), move |row| Bytes::<SIZED>::within(bytes, row * length, (row + 1) * length))
+    }
+
+    fn bytes<T: ByteArrayType>(&mut self, array: &GenericByteArray<T>) -> Result<()> {
+        let (offsets, buffer) = (array.value_offsets(), array.value_data());
+        let all = &buffer[offsets[0].as_usize()..offsets[array.len()].as_usize()];
+        let is_constant = || {
+            all.is_empty() || {
+                let length = offsets[1] - offsets[0];
+                all.len() == length.as_usize() * array.len()
+                    && repeats(all, length.as_usize())
+                    && offsets
+                        .iter()
+                        .zip(&offsets[1..])
+                        .fold(true, |even, (&start, &end)| even & (end - start == length))
+            }
+        };
+        self.push(is_constant, move |row| {
+            Bytes::<true>::within(buffer, offsets[row].as_usize(), offsets[row + 1].as_usize())
+        })
+    }
+
+    fn views<T: ByteViewType>(&mut self, array: &GenericByteViewArray<T>) -> Result<()> {
+        let views = array.views();
+        self.push(
+            || repeats(views.inner(), size_of::<u128>()),
+            move |row| {
+                let bytes: &[u8] = array.value(row).as_ref();
+                if bytes.len() <= MAX_INLINE_VIEW_LEN as usize {
+                    Bytes::<true>::with_window(bytes, views[row] >> 32)
+                } else {
+                    Bytes::within(bytes, 0, bytes.len())
+                }
+            },
+        )
+    }
+}

@@ -1,1 +1,100 @@
 //! A simulated SAP system on real sockets.
+//!
+//! It formats values and evaluates conditions with code of its own. A mistake shared with the client would cancel out.
+
+mod company;
+mod condition;
+mod csv_tables;
+mod decimal;
+mod demo;
+mod dictionary;
+mod format;
+mod functions;
+mod gateway;
+mod http;
+mod layout;
+mod listener;
+mod open_sql;
+mod options;
+mod read_table;
+mod reply;
+mod request;
+mod select;
+mod session;
+mod system;
+mod table;
+mod value;
+
+use std::io;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use listener::Listener;
+pub use options::{Notation, Options};
+pub use read_table::Read;
+pub use system::{Fault, Stats, System};
+
+/// The only logon that the simulator accepts.
+pub const CLIENT: &str = "100";
+pub const USER: &str = "DEMO";
+pub const PASSWORD: &str = "demo";
+const SYSTEM_ID: &str = "SIM";
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the simulator can't listen on port {port}: {cause}; choose another port, or 0 for a free one")]
+    Listen { port: u16, cause: io::Error },
+    /// A definition or a row that is not valid.
+    #[error("{place}: {cause}")]
+    Data { place: String, cause: String },
+    #[error("the simulator has no table {0}")]
+    UnknownTable(String),
+}
+
+impl Error {
+    fn data(file: &str, line: Option<u64>, cause: impl Into<String>) -> Self {
+        Self::Data { place: line.map_or(file.into(), |line| format!("{file}, line {line}")), cause: cause.into() }
+    }
+}
+
+/// A [`System`] that listens on loopback until it is dropped.
+pub struct Simulator {
+    system: Arc<System>,
+    rfc: Listener,
+    http: Listener,
+}
+
+impl Simulator {
+    /// Returns once both ports accept connections.
+    pub fn start(options: Options) -> Result<Self, Error> {
+        let system = Arc::new(System::new(options)?);
+        let rfc = Listener::start(system.options.port, &system, gateway::serve)?;
+        let http = Listener::start(system.options.http_port, &system, http::serve)?;
+        Ok(Self { system, rfc, http })
+    }
+
+    pub fn port(&self) -> u16 {
+        self.rfc.port
+    }
+
+    pub fn http_port(&self) -> u16 {
+        self.http.port
+    }
+
+    /// A `spile.toml` that names this simulator as the system `sim`.
+    pub fn config_toml(&self) -> String {
+        let (port, http_port) = (self.port(), self.http_port());
+        format!(
+            "[systems.sim]\nashost = \"127.0.0.1\"\nport = {port}\nclient = \"{CLIENT}\"\nuser = \"{USER}\"\n\
+             password = \"{PASSWORD}\"\nurl = \"http://127.0.0.1:{http_port}\"\n"
+        )
+    }
+}
+
+impl Deref for Simulator {
+    type Target = System;
+
+    fn deref(&self) -> &System {
+        &self.system
+    }
+}

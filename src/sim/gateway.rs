@@ -1,0 +1,180 @@
+//! One RFC connection as the gateway sees it: the handshake, frames in and out, keep-alives and cancels.
+
+use std::io::{self, ErrorKind, Read as _, Write};
+use std::net::TcpStream;
+use std::time::{Duration, Instant};
+
+use super::read_table::Read;
+use super::request::{MAX_REQUEST, Request};
+use super::session::{Reply, Session};
+use super::system::{Fault, System};
+use crate::rfc::frame::{self, CODE_PAGE, HEADER_LEN, HELLO_LEN, Header, NI_PING, NI_PONG, RETURN_ENDED, function};
+use crate::rfc::record::LOGON_PREFIX;
+
+/// Serves a connection until either side ends it. Whatever is not RFC ends it too.
+pub fn serve(system: &System, stream: &TcpStream) -> io::Result<()> {
+    stream.set_nodelay(true)?;
+    let conversation = std::array::from_fn(|_| fastrand::u8(b'0'..=b'9'));
+    let mut header = Header { info3: 1, info4: 2, info: 1, conversation, connection_index: 1, ..Header::default() };
+    header.parameters[21..25].copy_from_slice(CODE_PAGE);
+    let connection = Connection { system, stream, header };
+    connection.greet()?;
+    let logon = connection.request()?;
+    let logon = logon.strip_prefix(&LOGON_PREFIX).and_then(Request::parse).ok_or(ErrorKind::InvalidData)?;
+    let (session, reply) = Session::log_on(system, &logon);
+    connection.send(&connection.frames(&reply))?;
+    let Some(session) = session else { return Ok(()) };
+    while connection.answer(&session)? {}
+    Ok(())
+}
+
+struct Connection<'a> {
+    system: &'a System,
+    stream: &'a TcpStream,
+    /// What all of the gateway's frames have in common.
+    header: Header,
+}
+
+impl Connection<'_> {
+    fn send(&self, bytes: &[u8]) -> io::Result<()> {
+        self.system.count(|stats| stats.bytes_sent += bytes.len() as u64);
+        { self.stream }.write_all(bytes)
+    }
+
+    fn send_message(&self, message: &[u8]) -> io::Result<()> {
+        let mut bytes = Vec::new();
+        frame::write_message(&mut bytes, &[message]);
+        self.send(&bytes)
+    }
+
+    fn message(&self) -> io::Result<Vec<u8>> {
+        let (mut stream, mut length) = (self.stream, [0; 4]);
+        stream.read_exact(&mut length)?;
+        let length = Some(u32::from_be_bytes(length) as usize).filter(|&length| length <= MAX_REQUEST);
+        let mut message = vec![0; length.ok_or(ErrorKind::InvalidData)?];
+        stream.read_exact(&mut message).map(|()| message)
+    }
+
+    /// The next frame, or `None` after a keep-alive. A cancel ends the connection.
+    fn frame(&self) -> io::Result<Option<(Header, Vec<u8>)>> {
+        let message = self.message()?;
+        if message == NI_PING {
+            return self.send_message(NI_PONG).map(|()| None);
+        } else if message == NI_PONG {
+            return Ok(None);
+        }
+        let header = Header::read(&message).ok_or(ErrorKind::InvalidData)?;
+        if header.function == function::CANCEL {
+            self.system.count(|stats| stats.cancels += 1);
+            let done = Header { function: function::CANCELED, info3: 8, return_code: RETURN_ENDED, ..self.header };
+            self.send_message(&done.to_bytes())?;
+        }
+        match header.function {
+            function::CANCEL | function::DEALLOCATE => Err(ErrorKind::ConnectionAborted.into()),
+            _ => Ok(Some((header, message))),
+        }
+    }
+
+    fn greet(&self) -> io::Result<()> {
+        let mut hello = self.message()?;
+        if hello.len() != HELLO_LEN {
+            return Err(ErrorKind::InvalidData.into());
+        }
+        hello[20..24].copy_from_slice(CODE_PAGE);
+        (hello[29], hello[55]) = (0x0f, hello[55] | 0x30);
+        self.send_message(&hello)
+    }
+
+    /// The records of the next request. Frames that set up the conversation are answered on the way.
+    fn request(&self) -> io::Result<Vec<u8>> {
+        let mut records = Vec::new();
+        while records.len() <= MAX_REQUEST {
+            let Some((header, message)) = self.frame()? else { continue };
+            // The trailer of a request's last frame lies beyond the end record, where nothing reads it.
+            let payload = &message[HEADER_LEN..];
+            match header.function {
+                function::INITIALIZE => {
+                    let Header { conversation, connection_index, .. } = self.header;
+                    self.send_message(&Header { info4: 6, conversation, connection_index, ..header }.to_bytes())?;
+                }
+                function::SET_PARTNER => {}
+                function::ALLOCATE | function::SEND_DATA => {
+                    records.extend_from_slice(payload);
+                    self.send_message(&Header { function: header.function, ..self.header }.to_bytes())?;
+                }
+                function::ASEND_DATA => records.extend_from_slice(payload),
+                function::SAP_SEND | function::RECEIVE => return Ok([&records, payload].concat()),
+                _ => break,
+            }
+        }
+        Err(ErrorKind::InvalidData.into())
+    }
+
+    /// Answers one call, and says whether the connection lives on.
+    fn answer(&self, session: &Session) -> io::Result<bool> {
+        let options = &self.system.options;
+        let request = Request::parse(&self.request()?).ok_or(ErrorKind::InvalidData)?;
+        let calls = self.system.count(|stats| (stats.calls += 1, stats.calls).1);
+        let read = Read::of(&request, options);
+        let fault = read.as_ref().and_then(|read| self.system.announce(read));
+        if fault == Some(Fault::Drop) || options.drop_every.is_some_and(|every| calls.is_multiple_of(every)) {
+            return Ok(false);
+        }
+        self.wait(if fault == Some(Fault::Hang) { Duration::MAX } else { Duration::from_millis(options.latency_ms) })?;
+        let mut reply = session.call(&request, read.as_ref(), fault.as_ref());
+        if fault == Some(Fault::Corrupt) {
+            // Longer than any record of the kind that holds compressed data, so that tags are hit as well.
+            let middle = reply.records.len() / 2;
+            reply.records[middle..].iter_mut().take(1100).for_each(|byte| *byte = 0x03);
+        }
+        let frames = self.frames(&reply);
+        let is_cut = fault == Some(Fault::CutOff);
+        self.send(&frames[..if is_cut { frames.len() / 2 } else { frames.len() }])?;
+        Ok(!reply.ends && !is_cut)
+    }
+
+    /// Lets time pass, but not a cancel.
+    fn wait(&self, duration: Duration) -> io::Result<()> {
+        let start = Instant::now();
+        while let Some(left) = duration.checked_sub(start.elapsed()).filter(|left| !left.is_zero()) {
+            self.stream.set_read_timeout(Some(left.min(Duration::from_secs(60))))?;
+            let arrived = self.stream.peek(&mut [0]);
+            self.stream.set_read_timeout(None)?;
+            match arrived {
+                Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {}
+                _ => _ = self.frame()?,
+            }
+        }
+        Ok(())
+    }
+
+    fn frames(&self, reply: &Reply) -> Vec<u8> {
+        let options = &self.system.options;
+        let pieces = reply.records.chunks(options.frame_bytes.max(1).into());
+        let (count, mut out) = (pieces.len(), Vec::with_capacity(reply.records.len() + pieces.len() * 100));
+        for (number, piece) in (1..).zip(pieces) {
+            let is_send = number == 1 || options.send_continuation;
+            let mut header = Header {
+                function: if is_send { function::SAP_SEND } else { function::RECEIVE },
+                frame_number: number as u8,
+                timeout: 500,
+                sequence: 1,
+                vector: if is_send { 0x08 } else { 0 },
+                ..self.header
+            };
+            if number == count && reply.ends {
+                header.return_code = RETURN_ENDED;
+            } else if number == count {
+                header = Header { parameter_length: 8, info: 5, vector: 0x0c, ..header }.with_word(3, 1);
+            }
+            let header =
+                header.with_word(0, frame::MAX_PAYLOAD as u32).with_word(1, 2).with_word(2, piece.len() as u32);
+            // Answers to pings that a closing socket leaves unread would reset it before the reply is read.
+            if options.pings && !reply.ends {
+                frame::write_message(&mut out, &[NI_PING]);
+            }
+            frame::write_message(&mut out, &[&header.to_bytes(), piece]);
+        }
+        out
+    }
+}

@@ -1,0 +1,167 @@
+//! What all connections share: the tables, the counters, and the means by which tests watch and disturb them.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use serde::Serialize;
+
+use super::company::Company;
+use super::read_table::Read;
+use super::table::Table;
+use super::{Error, Options, csv_tables, demo, dictionary};
+
+/// How many read calls the log keeps.
+const LOG_LENGTH: usize = 4096;
+
+/// Counters since the start.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Stats {
+    /// Refused ones included.
+    pub logons: u64,
+    /// Function calls after the logon.
+    pub calls: u64,
+    /// Rows that the read functions' SELECTs yielded, skipped ones included.
+    pub rows_read: u64,
+    pub cells_sent: u64,
+    pub bytes_sent: u64,
+    pub short_dumps: u64,
+    pub cancels: u64,
+    /// Connections that are logged on now.
+    pub open_connections: u64,
+    pub peak_connections: u64,
+}
+
+/// What can befall one read call.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// The connection closes without a reply.
+    Drop,
+    /// It closes half-way through the reply.
+    CutOff,
+    /// The reply arrives in whole frames, with a stretch of it overwritten.
+    Corrupt,
+    /// The call ends in the runtime error of this name.
+    Dump(String),
+    /// No reply comes until the caller cancels or leaves.
+    Hang,
+}
+
+type Hook = Box<dyn FnMut(&System, &Read) -> Option<Fault> + Send>;
+
+/// The state of a simulated system.
+pub struct System {
+    pub(super) options: Options,
+    tables: Mutex<BTreeMap<String, Arc<Table>>>,
+    /// The functions' own row types, which no added table can replace.
+    structures: BTreeMap<String, Arc<Table>>,
+    stats: Mutex<Stats>,
+    log: Mutex<VecDeque<Read>>,
+    hook: Mutex<Option<Hook>>,
+}
+
+/// A test's hook may panic; the state stays usable.
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl System {
+    pub(super) fn new(options: Options) -> Result<Self, Error> {
+        let company = Company::new(&options);
+        let mut tables = BTreeMap::new();
+        for mut table in dictionary::built_in(options.linguistic_collation) {
+            demo::populate(&mut table, company)?;
+            tables.insert(table.name.clone(), Arc::new(table));
+        }
+        let mut structures = tables.clone();
+        structures.retain(|_, table| table.class == "INTTAB");
+        if let Some(folder) = &options.data {
+            let added = csv_tables::load(folder, options.linguistic_collation)?;
+            tables.extend(added.into_iter().map(|table| (table.name.clone(), Arc::new(table))));
+        }
+        let (stats, log, hook) = Default::default();
+        Ok(Self { options, tables: Mutex::new(tables), structures, stats, log, hook })
+    }
+
+    pub fn stats(&self) -> Stats {
+        *lock(&self.stats)
+    }
+
+    /// The latest calls of the read functions, oldest first.
+    pub fn reads(&self) -> Vec<Read> {
+        lock(&self.log).iter().cloned().collect()
+    }
+
+    /// Runs `hook` before each call of a read function, one call at a time. It replaces any earlier hook.
+    pub fn on_read(&self, hook: impl FnMut(&System, &Read) -> Option<Fault> + Send + 'static) {
+        *lock(&self.hook) = Some(Box::new(hook));
+    }
+
+    /// Adds or replaces a table, from the text of its `.fields.csv` and `.csv` files.
+    pub fn add_table(&self, name: &str, fields: &str, rows: &str) -> Result<(), Error> {
+        let linguistic = self.options.linguistic_collation;
+        let mut table = csv_tables::define(name, &format!("{name}.fields.csv"), fields.as_bytes(), linguistic)?;
+        csv_tables::fill(&mut table, &format!("{name}.csv"), rows.as_bytes())?;
+        lock(&self.tables).insert(table.name.clone(), Arc::new(table));
+        Ok(())
+    }
+
+    /// Deletes, then inserts or replaces rows: all of them or none. A row is pairs of field name and stored value.
+    ///
+    /// A field left out is initial, and `\N` is a database NULL. A row to delete needs only its key.
+    pub fn change(&self, table: &str, upsert: &[&[(&str, &str)]], delete: &[&[(&str, &str)]]) -> Result<(), Error> {
+        let mut tables = lock(&self.tables);
+        let found = tables.get_mut(&table.to_uppercase()).filter(|table| table.class != "INTTAB");
+        let table = found.ok_or_else(|| Error::UnknownTable(table.into()))?;
+        let rows = |rows: &[&[(&str, &str)]]| {
+            let rows = rows.iter().filter_map(|row| table.named_row(row).transpose());
+            rows.collect::<Result<Vec<_>, _>>().map_err(|cause| Error::data(&table.name, None, cause))
+        };
+        let (upsert, delete) = (rows(upsert)?, rows(delete)?);
+        let table = Arc::make_mut(table);
+        delete.iter().for_each(|row| _ = table.delete(row));
+        upsert.into_iter().for_each(|row| table.upsert(row));
+        Ok(())
+    }
+
+    pub(super) fn count<T>(&self, update: impl FnOnce(&mut Stats) -> T) -> T {
+        update(&mut lock(&self.stats))
+    }
+
+    /// Logs a read call and asks the hook about it.
+    pub(super) fn announce(&self, read: &Read) -> Option<Fault> {
+        let mut log = lock(&self.log);
+        if log.len() == LOG_LENGTH {
+            log.pop_front();
+        }
+        log.push_back(read.clone());
+        drop(log);
+        lock(&self.hook).as_mut()?(self, read)
+    }
+
+    /// A table or structure, perhaps without its rows.
+    pub(super) fn definition(&self, name: &str) -> Option<Arc<Table>> {
+        lock(&self.tables).get(name).cloned()
+    }
+
+    /// A table with its rows as they are now.
+    pub(super) fn table(&self, name: &str) -> Option<Arc<Table>> {
+        let table = self.definition(name)?;
+        if !dictionary::DERIVED.contains(&name) || table.row_count() > 0 {
+            return Some(table);
+        }
+        let tables = lock(&self.tables).clone();
+        Some(Arc::new(dictionary::derive(&table, tables.values().map(Arc::as_ref))))
+    }
+
+    pub(super) fn structure(&self, name: &str) -> &Table {
+        &self.structures[name]
+    }
+
+    pub(super) fn release(&self) -> &'static str {
+        match self.options.generation {
+            1 => "740",
+            2 => "750",
+            _ => "758",
+        }
+    }
+}

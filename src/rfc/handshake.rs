@@ -95,7 +95,8 @@ pub(super) fn allocate(conversation: Conversation, host: &str) -> Vec<u8> {
     let mut partner = Header { info2: 0x01, parameter_length: 144, ..conversation.header(function::SET_PARTNER, 0x04) };
     put(&mut partner.parameters[..8], host, b' ');
     let mut body = [0; 144];
-    put(&mut body[..MAX_HOST], host, b' ');
+    // SAP's library leaves the end of the host's field zero.
+    put(&mut body[..host.len().clamp(112, MAX_HOST)], host, b' ');
     let mut out = Vec::new();
     frame::write_message(&mut out, &[&partner.with_word(2, host.len().min(MAX_HOST) as u32).to_bytes(), &body]);
     frame::write_message(&mut out, &[&conversation.header(function::ALLOCATE, 0x01).to_bytes()]);

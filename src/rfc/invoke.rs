@@ -6,7 +6,8 @@ use super::{Component, Direction, Parameter, Pool, Reply, Request, RfcError, Sca
 impl Pool {
     /// Calls a function, and returns the `outputs` as the fields of a structure.
     ///
-    /// An input that is left out gets its default in ABAP. Only the types of the parameters named are looked up.
+    /// An input that is left out gets its default in ABAP. Only the types of the parameters named are looked up,
+    /// once for each pool.
     pub async fn invoke(&self, function: &str, inputs: &[(&str, Value)], outputs: &[&str]) -> Result<Value, RfcError> {
         let interface = self.interface(function).await?.ok_or_else(|| {
             RfcError::invalid(&format!("a call of {function}"), "there is no such function; check its name in SE37")
@@ -37,9 +38,10 @@ impl Pool {
     /// The full type of a parameter, from the dictionary.
     pub async fn parameter_type(&self, parameter: &Parameter) -> Result<Type, RfcError> {
         let Parameter { code, length, decimals, type_name, field_name, .. } = parameter;
+        let named = self.types.get(type_name, self.named_type(type_name, 0));
         let data_type = match (code, field_name.is_empty()) {
-            ('u' | 'v' | 'h', true) => self.named_type(type_name, 0).await?,
-            ('u' | 'v' | 'h', false) => match self.named_type(type_name, 0).await? {
+            ('u' | 'v' | 'h', true) => named.await?,
+            ('u' | 'v' | 'h', false) => match named.await? {
                 Type::Structure { components, .. } => components
                     .into_iter()
                     .find(|part| part.name == *field_name)

@@ -20,6 +20,8 @@ mod reply;
 mod request;
 mod scalar;
 mod table;
+#[cfg(test)]
+mod tests;
 mod value;
 mod xml;
 

@@ -9,17 +9,17 @@ use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore, oneshot};
 use tokio::task::JoinHandle;
 
 use super::connection::{CANCEL_TIMEOUT, Connection, State};
-use super::{Destination, Interface, Reply, Request, RfcError, TypeInfo, metadata};
+use super::{Destination, Interface, Reply, Request, RfcError, Type, TypeInfo, metadata};
 
 /// Calls functions on at most `max_connections` connections, which it opens when needed and then reuses.
 ///
 /// A password that SAP refuses is never sent again: the first logon goes alone, and a refusal is remembered.
 pub struct Pool {
     shared: Arc<Shared>,
-    interfaces: Mutex<HashMap<String, Arc<InterfaceCell>>>,
+    interfaces: Cache<Option<Arc<Interface>>>,
+    /// The structures and table types of parameters.
+    pub(super) types: Cache<Type>,
 }
-
-type InterfaceCell = OnceCell<Option<Arc<Interface>>>;
 
 struct Shared {
     destination: Destination,
@@ -49,7 +49,7 @@ impl Pool {
             first_logon: Arc::default(),
             logons: Mutex::default(),
         };
-        Self { shared: Arc::new(shared), interfaces: Mutex::default() }
+        Self { shared: Arc::new(shared), interfaces: Cache::new(), types: Cache::new() }
     }
 
     pub fn destination(&self) -> &Destination {
@@ -68,8 +68,7 @@ impl Pool {
 
     /// A function's parameters, or `None` if the system has no such function. SAP is asked once for each name.
     pub async fn interface(&self, function: &str) -> Result<Option<Arc<Interface>>, RfcError> {
-        let cell = lock(&self.interfaces).entry(function.into()).or_default().clone();
-        cell.get_or_try_init(|| async { Ok(metadata::interface(self, function).await?.map(Arc::new)) }).await.cloned()
+        self.interfaces.get(function, async { Ok(metadata::interface(self, function).await?.map(Arc::new)) }).await
     }
 
     /// A table, view or other dictionary type, or `None` if the system has none of that name.
@@ -193,6 +192,20 @@ impl Drop for Lease {
             }
             State::Broken => drop(connection),
         }
+    }
+}
+
+/// Metadata by name. Callers who want the same name share one look-up, and failures are not kept.
+pub(super) struct Cache<T>(Mutex<HashMap<String, Arc<OnceCell<T>>>>);
+
+impl<T: Clone> Cache<T> {
+    fn new() -> Self {
+        Self(Mutex::default())
+    }
+
+    pub async fn get(&self, name: &str, look_up: impl Future<Output = Result<T, RfcError>>) -> Result<T, RfcError> {
+        let cell = lock(&self.0).entry(name.into()).or_default().clone();
+        cell.get_or_try_init(|| look_up).await.cloned()
     }
 }
 

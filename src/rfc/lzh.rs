@@ -47,7 +47,7 @@ impl Lzh {
             let (read, written) = (inflater.total_in() as usize, inflater.total_out());
             let status = inflater.decompress(&self.stream[HEADER_LEN + read..], buffer, FlushDecompress::None);
             let status = status.map_err(|_| "the compressed data is damaged")?;
-            Ok(((inflater.total_out() - written) as usize, status == Status::StreamEnd))
+            Ok::<_, &str>(((inflater.total_out() - written) as usize, status == Status::StreamEnd))
         };
         let (mut left, mut ended) = (self.inflated_len, false);
         while left > 0 {

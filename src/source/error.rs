@@ -1,0 +1,60 @@
+//! Why a read failed.
+
+use arrow::error::ArrowError;
+
+use crate::rfc::RfcError;
+
+/// A failed read. Each message names the place and, where there is one, the remedy.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("{0}")]
+    Config(String),
+    #[error("{place}: {error}")]
+    Rfc { place: String, error: Box<RfcError> },
+    #[error("{system} has no table or view {table}; `spile tables {system} PATTERN` finds tables by name or text")]
+    UnknownTable { system: String, table: String },
+    #[error(
+        "user {user} may not read {table}; ask the SAP administrator for S_TABU_NAM with ACTVT 03 on this table, \
+         and for a place on the allow lists of RFC_READ_TABLE if the system keeps them"
+    )]
+    NotAuthorized { user: String, table: String },
+    #[error("{table} cannot be read: {reason}")]
+    Unreadable { table: String, reason: String },
+    #[error("{table}.{field}, row {key}: {problem}")]
+    Value { table: String, field: String, key: String, problem: String },
+    #[error("the condition on {table} cannot be sent: {problem}")]
+    Condition { table: String, problem: String },
+    #[error("{0}")]
+    Internal(String),
+}
+
+impl Error {
+    /// Whether the settings are at fault, and not the run.
+    pub fn is_config(&self) -> bool {
+        matches!(self, Self::Config(_))
+    }
+
+    /// The failed call behind this error.
+    pub fn rfc(&self) -> Option<&RfcError> {
+        if let Self::Rfc { error, .. } = self { Some(error) } else { None }
+    }
+
+    /// Whether SAP ran out of memory or time, so that a smaller page may pass.
+    pub(super) fn is_overload(&self) -> bool {
+        let overloads = ["TSV_", "TIME_OUT", "SYSTEM_NO_ROLL", "SYSTEM_NO_MEMORY", "MEMORY_NO_MORE_PAGING"];
+        matches!(self.rfc(), Some(RfcError::Dump { id, .. }) if overloads.iter().any(|start| id.starts_with(start)))
+    }
+}
+
+impl From<ArrowError> for Error {
+    fn from(error: ArrowError) -> Self {
+        Self::Internal(error.to_string())
+    }
+}
+
+impl From<tokio::task::JoinError> for Error {
+    fn from(error: tokio::task::JoinError) -> Self {
+        Self::Internal(format!("the read stopped early: {error}"))
+    }
+}

@@ -1,0 +1,14 @@
+//! What can be read from a system: describe it, then read it as Arrow batches.
+
+mod error;
+pub mod filter;
+mod report;
+mod runtime;
+mod system;
+mod table;
+
+pub use error::Error;
+pub use report::{Report, Tally};
+pub(crate) use runtime::{block_on, spawn};
+pub use system::{Currencies, System, TableEntry};
+pub use table::{Scan, Table, adjust_amounts};

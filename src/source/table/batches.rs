@@ -1,0 +1,115 @@
+//! Turns a complete page into record batches.
+
+use std::collections::HashMap;
+
+use arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, Scalar};
+use arrow::compute::{filter, kernels::cmp};
+use parking_lot::Mutex;
+
+use super::page::Page;
+use super::scan::Reader;
+use crate::decode::{Replaced, present, repeated};
+use crate::source::Error;
+
+const BATCH_ROWS: usize = 8192;
+/// The rows of a page from which its sparsity is learned: at least the first number, at most the second.
+const SAMPLE_ROWS: (usize, usize) = (100, 1024);
+
+/// For each column, a batch's worth of the value that it last had throughout a page. Batch after batch shares these
+/// buffers, so a constant column costs no memory and the Parquet writer knows it by its address.
+#[derive(Default)]
+pub struct Constants(Mutex<HashMap<usize, ArrayRef>>);
+
+impl Constants {
+    fn repeated(&self, column: usize, value: &ArrayRef, rows: usize) -> Result<ArrayRef, Error> {
+        let mut known = self.0.lock();
+        if let Some(array) = known.get(&column).filter(|array| array.len() >= rows && &array.slice(0, 1) == value) {
+            return Ok(array.clone());
+        }
+        Ok(known.entry(column).insert_entry(repeated(value, rows)?).get().clone())
+    }
+}
+
+impl Reader {
+    pub async fn batches(&self, mut page: Page) -> Result<Vec<RecordBatch>, Error> {
+        self.learn_from(&page)?;
+        if page.changed {
+            page.keep_present_rows()?;
+        }
+        let rows = page.keys.rows;
+        if rows == 0 {
+            return Ok(Vec::new());
+        }
+        self.adjust_amounts(&mut page).await?;
+
+        let mut columns = Vec::new();
+        for &column in &self.scan.columns {
+            let (field, stored) = (&self.scan.table.fields()[column], &page.columns[&column]);
+            let times = if stored.is_constant() { rows as u64 } else { 1 };
+            let count = |kind: Replaced, count: u64| self.count(kind, column, count * times);
+            if stored.lone_surrogates > 0 {
+                count(Replaced::LoneSurrogate, stored.lone_surrogates);
+            }
+            let array = present(field, &stored.array, &self.scan.options.dates, count);
+            columns.push(match stored.is_constant() {
+                true => (self.constants.repeated(column, &array, rows.min(BATCH_ROWS))?, true),
+                false => (array, false),
+            });
+        }
+        let batch = |start: usize| {
+            let rows = BATCH_ROWS.min(rows - start);
+            let columns =
+                columns.iter().map(|(array, is_constant)| array.slice(if *is_constant { 0 } else { start }, rows));
+            let options = RecordBatchOptions::new().with_row_count(Some(rows));
+            Ok(RecordBatch::try_new_with_options(self.schema.clone(), columns.collect(), &options)?)
+        };
+        (0..rows).step_by(BATCH_ROWS).map(batch).collect()
+    }
+
+    fn count(&self, kind: Replaced, column: usize, count: u64) {
+        let (table, field) = (&self.scan.table, &self.scan.table.fields()[column].name);
+        self.scan.tally.add(format!("{}.{}", kind.name(), field.to_lowercase()), count);
+        // Odd dates and times are replaced by rule. These two lose something that no setting can keep.
+        let loss = match kind {
+            Replaced::SubMicrosecond => "has timestamps finer than a microsecond; their seventh decimal is dropped",
+            Replaced::LoneSurrogate => "holds halves of UTF-16 pairs; each is read as U+FFFD",
+            _ => return,
+        };
+        if count > 0 {
+            table.system.report.notice(format!("{}.{field} {loss}", table.name()));
+        }
+    }
+
+    /// Notes how much memory the rows take, and how often each column is filled.
+    fn learn_from(&self, page: &Page) -> Result<(), Error> {
+        let rows = page.keys.rows;
+        let strings = page.columns.iter().filter(|&(&column, _)| self.scan.table.fields()[column].length == 0);
+        self.expect_string_bytes(
+            strings.map(|(_, stored)| stored.array.get_buffer_memory_size()).sum::<usize>() / rows,
+        );
+        if rows < SAMPLE_ROWS.0 {
+            return Ok(());
+        }
+        let mut shares = Vec::new();
+        for (&column, stored) in &page.columns {
+            let sample = stored.array.slice(0, stored.array.len().min(SAMPLE_ROWS.1));
+            let filled = cmp::neq(&sample, &Scalar::new(&self.initial[&column].array))?.true_count();
+            let unseen = if stored.is_constant() { 0.0 } else { 1.0 / rows as f32 };
+            shares.push((column, (filled as f32 / sample.len() as f32).max(unseen)));
+        }
+        self.scan.table.description.sparsity.learn(shares);
+        Ok(())
+    }
+}
+
+impl Page {
+    fn keep_present_rows(&mut self) -> Result<(), Error> {
+        let present = BooleanArray::from(std::mem::take(&mut self.present));
+        for stored in self.columns.values_mut().filter(|stored| !stored.is_constant()) {
+            stored.array = filter(&stored.array, &present)?;
+            stored.faults.clear();
+        }
+        self.keys = self.keys.filtered(&present)?;
+        Ok(())
+    }
+}

@@ -1,0 +1,206 @@
+//! Tables and views, read through `RFC_READ_TABLE` and its kin.
+//!
+//! A call returns at most 512 characters of each row, and no two calls share a snapshot. So a read is cut twice: into
+//! pages by key ranges ([`range`], [`scan`]), and each page into groups of columns ([`plan`]) that are joined on the key
+//! ([`page`]).
+
+mod access;
+mod batches;
+mod currency;
+mod fetch;
+mod join;
+mod page;
+mod plan;
+mod range;
+mod recover;
+mod scan;
+mod stride;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::{Schema, SchemaRef};
+use futures::TryStreamExt;
+use tokio::sync::OnceCell;
+
+pub(super) use self::access::Functions;
+pub use self::currency::adjust_amounts;
+use self::plan::Sparsity;
+pub use self::scan::Scan;
+use super::filter::Filter;
+use super::system::with_retries;
+use super::{Error, System, spawn};
+use crate::abap::{Condition, DataType, Field, ReadOptions, metadata, parse_condition};
+use crate::rfc::Request;
+
+/// Counting a big table can take minutes on a row store. One that takes longer than this is simply big.
+const COUNT_TIMEOUT: Duration = Duration::from_secs(3);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Kind {
+    Table,
+    /// A pool table takes no ESCAPE.
+    Pool,
+    /// The key of a view may be neither unique nor free of NULLs.
+    View,
+}
+
+/// What a system knows of one table. It is kept for the life of the system.
+#[derive(Debug)]
+pub(super) struct Description {
+    name: String,
+    kind: Kind,
+    fields: Vec<Field>,
+    rounds_floats: bool,
+    count: OnceCell<Option<u64>>,
+    sparsity: Sparsity,
+}
+
+impl Description {
+    pub async fn look_up(system: &System, name: &str) -> Result<Self, Error> {
+        let unknown = || Error::UnknownTable { system: system.name().into(), table: name.into() };
+        if name.is_empty() || name.encode_utf16().count() > 30 {
+            return Err(unknown());
+        }
+        let found = with_retries(|| system.pool.describe(name)).await.map_err(|error| system.failed(error))?;
+        let found = found.filter(|found| !found.fields.is_empty()).ok_or_else(unknown)?;
+        let kind = match found.kind.as_str() {
+            "TRANSP" | "CLUSTER" => Kind::Table,
+            "POOL" => Kind::Pool,
+            "INTTAB" | "APPEND" | "TTYP" | "DTEL" => {
+                return Err(Error::Unreadable { table: name.into(), reason: "it is a type, and holds no rows".into() });
+            }
+            _ => Kind::View,
+        };
+        let has_floats = found.fields.iter().any(|field| field.data_type == DataType::Float);
+        Ok(Self {
+            name: name.into(),
+            kind,
+            rounds_floats: has_floats && !access::is_rewrite(system).await?,
+            sparsity: Sparsity::new(found.fields.len()),
+            fields: found.fields,
+            count: OnceCell::new(),
+        })
+    }
+}
+
+/// A table or view of a system.
+#[derive(Debug)]
+pub struct Table {
+    system: Arc<System>,
+    description: Arc<Description>,
+}
+
+impl Table {
+    pub(super) fn new(system: Arc<System>, description: Arc<Description>) -> Self {
+        Self { system, description }
+    }
+
+    pub fn system(&self) -> &Arc<System> {
+        &self.system
+    }
+
+    /// SAP's name, in upper case.
+    pub fn name(&self) -> &str {
+        &self.description.name
+    }
+
+    pub fn fields(&self) -> &[Field] {
+        &self.description.fields
+    }
+
+    /// The place of the field that SAP calls `name`.
+    pub fn column(&self, name: &str) -> Result<usize, Error> {
+        let place = self.fields().iter().position(|field| field.name == name);
+        place.ok_or_else(|| self.unreadable(format!("it has no field {name}")))
+    }
+
+    /// The Arrow schema of the given fields.
+    pub fn schema(&self, columns: impl IntoIterator<Item = usize>, options: &ReadOptions) -> SchemaRef {
+        let field = |column: usize| {
+            let lossy = if self.is_rounded(column) { "true" } else { "" };
+            self.fields()[column]
+                .arrow_field(options, &[(metadata::SYSTEM, self.system.name()), (metadata::LOSSY, lossy)])
+        };
+        Arc::new(Schema::new(columns.into_iter().map(field).collect::<Vec<_>>()))
+    }
+
+    /// Parses a condition in Open SQL, and refuses one that SAP would take for an attack.
+    pub async fn parse_condition(self: &Arc<Self>, text: &str) -> Result<Condition, Error> {
+        let refused = |problem| Error::Condition { table: self.name().into(), problem };
+        let condition = parse_condition(text, self.name(), self.fields()).map_err(refused)?;
+        let table = self.clone();
+        let generation = spawn(async move { access::generation(&table).await }).await?;
+        if generation.screens(&format!(" {condition} ")) {
+            return Err(refused(
+                "SAP refuses and logs a condition that holds { } |, a lone bracket, or a word like SELECT, UPDATE, \
+                 JOIN or LEFT, even in a literal; filter in SQL instead"
+                    .into(),
+            ));
+        }
+        Ok(condition)
+    }
+
+    /// Roughly how many rows the table has, if SAP tells quickly.
+    pub async fn estimated_rows(self: &Arc<Self>) -> Option<u64> {
+        let table = self.clone();
+        let count = async move {
+            let count = || async { tokio::time::timeout(COUNT_TIMEOUT, table.count()).await.ok().flatten() };
+            *table.description.count.get_or_init(count).await
+        };
+        spawn(count).await
+    }
+
+    async fn count(&self) -> Option<u64> {
+        const FUNCTION: &str = "EM_GET_NUMBER_OF_ENTRIES";
+        const NAME_BYTES: usize = 60;
+        let pool = &self.system.pool;
+        // What it does with a view is not established.
+        if self.description.kind == Kind::View {
+            return None;
+        }
+        let width = pool.interface(FUNCTION).await.ok()??.parameter("IT_TABLES")?.length;
+        let mut row: Vec<_> = format!("{:30}", self.name()).encode_utf16().flat_map(u16::to_le_bytes).collect();
+        row.resize(width, 0);
+        let request = Request::new(FUNCTION).table("IT_TABLES", width, row).want("IT_TABLES");
+        let row = pool.call(&request).await.ok()?.table("IT_TABLES")?.to_vec().ok()?;
+        let rows = match row.get(NAME_BYTES..)? {
+            &[a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
+            _ => return None,
+        };
+        // A table that S/4HANA serves from a view counts as empty.
+        Some(rows).filter(|&rows| rows > 0)
+    }
+
+    /// Reads stored values for our own use. `each` gets the rows that pass `filter`, and maybe more.
+    pub(super) async fn look_through(
+        self: &Arc<Self>,
+        columns: Vec<usize>,
+        filter: &Filter,
+        mut each: impl FnMut(RecordBatch) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let mut options = ReadOptions { package_size: self.system.options().package_size, ..ReadOptions::default() };
+        options.dates.converts = false;
+        let conditions = filter.for_sap(self, &options, 1).conditions;
+        let scan = Scan { conditions, reports: false, ..Scan::new(self.clone(), columns, options) };
+        scan.start(1).remove(0).try_for_each(|batch| std::future::ready(each(batch))).await
+    }
+
+    /// Whether the database may hold NULL in this field. It then reads as initial, but equals nothing.
+    pub(super) fn may_be_null(&self, column: usize) -> bool {
+        !self.fields()[column].key || self.description.kind == Kind::View
+    }
+
+    pub(super) fn takes_escape(&self) -> bool {
+        self.description.kind != Kind::Pool
+    }
+
+    fn is_rounded(&self, column: usize) -> bool {
+        self.description.rounds_floats && self.fields()[column].data_type == DataType::Float
+    }
+
+    fn unreadable(&self, reason: impl Into<String>) -> Error {
+        Error::Unreadable { table: self.name().into(), reason: reason.into() }
+    }
+}

@@ -1,0 +1,275 @@
+//! Drives the read of a table: a queue of key ranges, and as many pages in flight as there are connections.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, OnceLock};
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use futures::stream::{self, BoxStream, StreamExt};
+use parking_lot::Mutex;
+use tokio::sync::mpsc::{self, Sender};
+use tokio::task::JoinSet;
+
+use super::Table;
+use super::access::Access;
+use super::batches::Constants;
+use super::currency::Currency;
+use super::page::{Lead, Page};
+use super::range::{KeyOrder, Range};
+use crate::abap::{Condition, ReadOptions};
+use crate::decode::{ColumnSpec, Stored};
+use crate::source::{Error, Tally, spawn};
+
+const MOST_PAGE_ROWS: usize = 50_000;
+/// The size of a page that is read to learn from, before anything is known of the columns or the keys.
+const FIRST_PAGE_ROWS: usize = 1_000;
+/// A page that SAP can't serve at this size is not failing for its size.
+const FEWEST_PAGE_ROWS: usize = 8;
+
+/// A read of some columns of a table.
+#[derive(Clone, Debug)]
+pub struct Scan {
+    pub table: Arc<Table>,
+    /// Places in the table's fields.
+    pub columns: Vec<usize>,
+    pub options: ReadOptions,
+    /// The rows that pass one of these are read. No row may pass two.
+    pub conditions: Vec<Condition>,
+    /// The read may stop after this many rows.
+    pub limit: Option<usize>,
+    pub tally: Arc<Tally>,
+    /// Whether the rows count as the session's progress.
+    pub reports: bool,
+}
+
+impl Scan {
+    pub fn new(table: Arc<Table>, columns: Vec<usize>, options: ReadOptions) -> Self {
+        Self {
+            table,
+            columns,
+            options,
+            conditions: vec![Condition::TRUE],
+            limit: None,
+            tally: Arc::default(),
+            reports: true,
+        }
+    }
+
+    pub fn schema(&self) -> SchemaRef {
+        self.table.schema(self.columns.iter().copied(), &self.options)
+    }
+
+    /// The rows of a full page. SAP holds a page at the table's full width, whichever columns are asked for.
+    pub fn page_rows(&self) -> usize {
+        let row_bytes: usize = self.table.fields().iter().map(|field| 2 * field.length).sum();
+        (self.options.package_size / row_bytes.max(1)).clamp(1, MOST_PAGE_ROWS)
+    }
+
+    /// How many pages are read at a time.
+    pub fn parallelism(&self) -> usize {
+        if self.limit.is_some_and(|limit| limit <= self.page_rows()) { 1 } else { self.table.system.max_connections() }
+    }
+
+    /// Starts to read. Each page goes to whichever stream has room, in no fixed order. A stream ends without an error
+    /// only if the whole read succeeded, and dropping every stream cancels the read.
+    pub fn start(self, streams: usize) -> Vec<BoxStream<'static, Result<RecordBatch, Error>>> {
+        let (senders, receivers): (Vec<_>, Vec<_>) = (0..streams).map(|_| mpsc::channel(1)).unzip();
+        let outcome = Arc::new(OnceLock::new());
+        let (senders, written): (Arc<[_]>, _) = (senders.into(), outcome.clone());
+        let task = Arc::new(spawn(async move {
+            written.set(self.run(senders.clone()).await).ok();
+            drop(senders);
+        }));
+        let stream = |mut receiver: mpsc::Receiver<Vec<RecordBatch>>| {
+            let (outcome, task) = (outcome.clone(), task.clone());
+            let end = stream::once(async move {
+                drop(task);
+                outcome.get().cloned().unwrap_or_else(|| Err(Error::Internal("the read stopped early".into())))
+            });
+            let pages = stream::poll_fn(move |context| receiver.poll_recv(context));
+            pages
+                .flat_map(stream::iter)
+                .map(Ok)
+                .chain(end.filter_map(|outcome| async { outcome.err().map(Err) }))
+                .boxed()
+        };
+        receivers.into_iter().map(stream).collect()
+    }
+
+    async fn run(self, outputs: Arc<[Sender<Vec<RecordBatch>>]>) -> Result<(), Error> {
+        let conditions = self.conditions.iter().rev().filter(|condition| **condition != Condition::FALSE);
+        let mut queue: Vec<_> = conditions.cloned().map(Range::new).collect();
+        if queue.is_empty() || self.limit == Some(0) {
+            return Ok(());
+        }
+        let reader = Arc::new(Reader::new(self).await?);
+        let (scan, report) = (&reader.scan, &reader.scan.table.system.report);
+        let workers = scan.parallelism();
+        let (mut tasks, mut delivered, mut is_first, mut _estimate) = (JoinSet::new(), 0, true, None);
+        loop {
+            while !queue.is_empty() && tasks.len() < workers {
+                let plan = if reader.reads_whole_rows() { reader.plan_whole_rows() } else { reader.plan() }?;
+                // Until one page has shown which columns are sparse and how long the strings are, it is the only one.
+                let learns = is_first && (plan.is_blind || reader.has_strings());
+                if learns && !tasks.is_empty() {
+                    break;
+                }
+                let starts_small = learns || (is_first && reader.access.sorted && tasks.is_empty() && workers > 1);
+                let rows = reader.page_rows().min(if starts_small { FIRST_PAGE_ROWS } else { usize::MAX });
+                let rows = rows.min(scan.limit.map_or(usize::MAX, |limit| limit - delivered));
+                let range = queue.pop().expect("the queue is not empty");
+                // A page of several calls lets the next one start after its first, which alone keeps connections busy.
+                let ahead = (workers.div_ceil(plan.calls()) - 1).saturating_sub(queue.len());
+                let reader = reader.clone();
+                tasks.spawn(async move { Step::Led(reader.lead(range.clone(), plan, rows, ahead).await, range, rows) });
+            }
+            let Some(step) = tasks.join_next().await else { return Ok(()) };
+            match step? {
+                Step::Led(Ok(Lead { page, rest }), ..) => {
+                    let is_full_read = scan.limit.is_none() && scan.conditions == [Condition::TRUE];
+                    if !rest.is_empty() && _estimate.is_none() && is_full_read && scan.reports && report.is_watched() {
+                        _estimate = Some(spawn(expect_rows(scan.table.clone())));
+                    }
+                    queue.extend(rest);
+                    if let Some(page) = page {
+                        tasks.spawn(reader.clone().finish(page, outputs.clone()));
+                    }
+                }
+                Step::Delivered(rows) => {
+                    (delivered, is_first) = (delivered + rows, false);
+                    if scan.limit.is_some_and(|limit| delivered >= limit) || outputs.iter().all(Sender::is_closed) {
+                        return Ok(());
+                    }
+                }
+                Step::Again(range) => {
+                    scan.tally.add("pages_read_again", 1);
+                    queue.push(range);
+                }
+                Step::Led(Err(error), range, rows) | Step::Failed(error, range, rows) => {
+                    if !error.is_overload() || rows < FEWEST_PAGE_ROWS {
+                        return Err(error);
+                    }
+                    scan.tally.add("pages_halved", 1);
+                    reader.most_rows.fetch_min(rows / 2, Relaxed);
+                    queue.push(range);
+                }
+            }
+        }
+    }
+}
+
+async fn expect_rows(table: Arc<Table>) {
+    table.system.report.expect_rows(table.estimated_rows().await.unwrap_or(0));
+}
+
+/// How a task ended. A failure comes with its range and the number of rows that was asked for.
+enum Step {
+    Led(Result<Lead, Error>, Range, usize),
+    Delivered(usize),
+    Again(Range),
+    Failed(Error, Range, usize),
+}
+
+/// What the pages of one read share.
+pub struct Reader {
+    pub scan: Scan,
+    pub schema: SchemaRef,
+    pub access: Access,
+    pub order: KeyOrder,
+    /// The columns to fetch: those of the scan, and those that lead to their currencies.
+    pub columns: Vec<usize>,
+    /// The initial value of each of them.
+    pub initial: HashMap<usize, Stored>,
+    pub currencies: BTreeMap<usize, Currency>,
+    pub constants: Constants,
+    /// For each column, the leading digits of the overflowed number that was recovered last.
+    pub leading_digits: Mutex<HashMap<usize, i128>>,
+    most_rows: AtomicUsize,
+    string_bytes: AtomicUsize,
+    whole_rows: AtomicBool,
+}
+
+impl Reader {
+    async fn new(scan: Scan) -> Result<Self, Error> {
+        let table = &scan.table;
+        let currencies = Currency::of_all(table, &scan.columns, &scan.options).await?;
+        let mut columns: Vec<_> =
+            currencies.values().flat_map(Currency::columns).chain(&scan.columns).copied().collect();
+        columns.sort_unstable();
+        columns.dedup();
+        for &column in columns.iter().filter(|&&column| table.is_rounded(column)) {
+            table.system.report.notice(format!(
+                "{}.{} is FLTP, which this system rounds to fit its slot, to as few as 10 digits; \
+                 SAP Note 2246160 lets it send them all",
+                table.name(),
+                table.fields()[column].name
+            ));
+        }
+        let access = Access::to(table, &columns).await?;
+        let initial =
+            |&column: &usize| (column, ColumnSpec::new(&table.fields()[column], scan.options.dates).initial());
+        Ok(Self {
+            schema: scan.schema(),
+            order: KeyOrder::new(table, &access.keys),
+            access,
+            initial: columns.iter().map(initial).collect(),
+            columns,
+            currencies,
+            constants: Constants::default(),
+            leading_digits: Mutex::default(),
+            most_rows: scan.page_rows().into(),
+            string_bytes: 0.into(),
+            whole_rows: false.into(),
+            scan,
+        })
+    }
+
+    /// The rows to ask for in the next page.
+    pub fn page_rows(&self) -> usize {
+        // ET_DATA comes uncompressed, and is held as XML beside the strings made from it.
+        let by_strings = self.scan.options.package_size / (4 * self.string_bytes.load(Relaxed)).max(1);
+        self.most_rows.load(Relaxed).min(by_strings).max(1)
+    }
+
+    fn has_strings(&self) -> bool {
+        self.columns.iter().any(|&column| self.scan.table.fields()[column].length == 0)
+    }
+
+    pub fn expect_string_bytes(&self, per_row: usize) {
+        self.string_bytes.fetch_max(per_row, Relaxed);
+    }
+
+    /// From now on, each page is one call: the rows have turned out not to be joinable.
+    pub fn read_whole_rows(&self) {
+        self.whole_rows.store(true, Relaxed);
+    }
+
+    pub fn reads_whole_rows(&self) -> bool {
+        self.whole_rows.load(Relaxed)
+    }
+
+    async fn finish(self: Arc<Self>, mut page: Page, outputs: Arc<[Sender<Vec<RecordBatch>>]>) -> Step {
+        let (range, rows) = (page.range.clone(), page.keys.rows);
+        let batches = match self.complete(&mut page).await {
+            Ok(true) => self.batches(page).await,
+            Ok(false) => return Step::Again(page.range),
+            Err(error) => Err(error),
+        };
+        let batches = match batches {
+            Ok(batches) => batches,
+            Err(error) => return Step::Failed(error, range, rows),
+        };
+        let rows = batches.iter().map(RecordBatch::num_rows).sum();
+        self.scan.tally.add("pages", 1);
+        if self.scan.reports {
+            self.scan.table.system.report.add_rows(rows as u64);
+        }
+        if let Ok((room, _)) = futures::future::select_ok(outputs.iter().map(|output| Box::pin(output.reserve()))).await
+        {
+            room.send(batches);
+        }
+        Step::Delivered(rows)
+    }
+}

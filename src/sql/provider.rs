@@ -1,0 +1,91 @@
+//! An SAP table, as the planner sees it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use async_trait::async_trait;
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::DFSchema;
+use datafusion::error::Result;
+use datafusion::logical_expr::expr_rewriter::unnormalize_col;
+use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
+use datafusion::physical_plan::ExecutionPlan;
+
+use super::scan::SapScanExec;
+use super::translate::translate;
+use crate::abap::{Condition, ReadOptions};
+use crate::source::filter::Filter;
+use crate::source::{Report, Scan, Table};
+
+/// What a table is taken to hold when SAP can't tell quickly.
+const ASSUMED_ROWS: u64 = 10_000_000;
+
+/// A table, with the options that were set when a statement named it. It declares no key, since replaced dates can make
+/// two keys equal.
+#[derive(Debug)]
+pub struct SapTable {
+    table: Arc<Table>,
+    options: ReadOptions,
+    /// The user's own condition, which only SAP applies.
+    condition: Condition,
+    schema: SchemaRef,
+    report: Arc<Report>,
+    is_joined: AtomicBool,
+}
+
+impl SapTable {
+    pub fn new(table: Arc<Table>, options: ReadOptions, condition: Condition, report: Arc<Report>) -> Self {
+        let schema = table.schema(0..table.fields().len(), &options);
+        Self { table, options, condition, schema, report, is_joined: false.into() }
+    }
+
+    /// Has the scan ask SAP for the table's size.
+    pub fn mark_joined(&self) {
+        self.is_joined.store(true, Relaxed);
+    }
+}
+
+#[async_trait]
+impl TableProvider for SapTable {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    /// Every filter is applied again to what SAP returns.
+    fn supports_filters_pushdown(&self, filters: &[&Expr]) -> Result<Vec<TableProviderFilterPushDown>> {
+        Ok(vec![TableProviderFilterPushDown::Inexact; filters.len()])
+    }
+
+    async fn scan(
+        &self,
+        state: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        limit: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let mut parts = Vec::new();
+        for filter in filters {
+            let schema = DFSchema::try_from(self.schema())?;
+            parts.push(match state.create_physical_expr(unnormalize_col(filter.clone()), &schema) {
+                Ok(physical) => translate(&physical, &self.schema),
+                Err(_) => Filter::Other(filter.to_string()),
+            });
+        }
+        for hint in parts.iter().flat_map(|part| part.hints(self.table.fields(), &self.options)) {
+            self.report.notice(hint);
+        }
+        let rows = match self.is_joined.load(Relaxed) {
+            true => Some(self.table.estimated_rows().await.unwrap_or(ASSUMED_ROWS)),
+            false => None,
+        };
+        let columns = projection.cloned().unwrap_or_else(|| (0..self.schema.fields().len()).collect());
+        let (conditions, limit) = (vec![self.condition.clone()], limit.filter(|_| filters.is_empty()));
+        let scan = Scan { conditions, limit, ..Scan::new(self.table.clone(), columns, self.options) };
+        Ok(Arc::new(SapScanExec::new(scan, self.schema(), Filter::all(parts), rows, self.report.clone())))
+    }
+}

@@ -173,6 +173,19 @@ fn columns_that_outgrow_their_dictionary_go_on_as_plain() {
 }
 
 #[test]
+fn codes_and_rarely_filled_text_of_every_length_come_back() {
+    for length in 1..20 {
+        let rng = &mut Rng::with_seed(length as u64);
+        let mut column = |one_in: u8| {
+            let mut cell = || if rng.u8(..one_in) == 0 { format!("{:0length$}", rng.u8(..10)) } else { String::new() };
+            array(StringArray::from_iter_values((0..500).map(|_| cell())))
+        };
+        let table = batch([("code", column(1)), ("half", column(2)), ("rare", column(30))]);
+        round_trip(&[table.slice(3, 200), table.slice(203, 297)], &ParquetOptions::default());
+    }
+}
+
+#[test]
 fn shared_buffers_pass_for_constant_only_where_they_are() {
     let table = batch([
         ("text", array(StringArray::from(vec!["a", "a", "a", "a", "b", "aa", "", "a"]))),

@@ -11,7 +11,7 @@ use parquet::schema::types::ColumnDescPtr;
 use super::chunk::{Chunk, Codec};
 use super::dictionary::Dictionary;
 use super::hybrid::Hybrid;
-use super::value::{Bounds, Value};
+use super::value::{Bounds, Source, Value};
 
 /// Small enough that a page is still in the processor's cache when it is compressed.
 const PAGE_BYTES: usize = 64 << 10;
@@ -24,6 +24,8 @@ pub struct Rows<'a> {
     pub nulls: Option<&'a NullBuffer>,
     /// Whether all the values equal the first.
     pub constant: bool,
+    /// Where given, only these values need a look: all the others equal the first of them.
+    pub filled: Option<&'a [u16]>,
 }
 
 pub struct Column {
@@ -61,7 +63,7 @@ impl Column {
 
     /// Adds rows, whose values are `value(0..)`; nulls have none.
     #[inline(always)]
-    pub fn push<V: Value>(&mut self, rows: Rows, value: impl Fn(usize) -> V, codec: &mut Codec) -> Result<()> {
+    pub fn push<V: Value>(&mut self, rows: Rows, value: impl Source<V>, codec: &mut Codec) -> Result<()> {
         let count = rows.count - rows.nulls.map_or(0, NullBuffer::null_count);
         let distinct = if rows.constant { count.min(1) } else { count };
         if self.dictionary.as_ref().is_some_and(|dictionary| !dictionary.pays_for(distinct)) {
@@ -69,18 +71,18 @@ impl Column {
         }
         if let Some(dictionary) = &mut self.dictionary {
             let mut ids = vec![0; distinct];
-            dictionary.intern(&mut ids, count, value, &mut self.bounds);
+            if let Some(filled) = rows.filled {
+                let mut found = vec![0; filled.len()];
+                dictionary.intern(&mut found, count, |at| value(filled[at].into()), &mut self.bounds);
+                ids.fill(found[0]);
+                filled.iter().zip(found).for_each(|(&row, id)| ids[usize::from(row)] = id);
+            } else {
+                dictionary.intern(&mut ids, count, value, &mut self.bounds);
+            }
             let width = dictionary.width();
             self.push_ids(&ids, count, width, codec)?;
         } else {
-            // Locals stay in registers, where fields would be stored after every value.
-            let mut plain = std::mem::take(&mut self.plain);
-            for row in 0..count {
-                let value = value(if rows.constant { 0 } else { row });
-                self.bounds.include(value);
-                value.put(&mut plain);
-            }
-            self.plain = plain;
+            self.push_plain(count, value);
         }
         self.push_levels(rows, codec)
     }
@@ -93,6 +95,14 @@ impl Column {
         self.end_dictionary(codec)?;
         let statistics = self.bounds.statistics(&self.descriptor, self.nulls as u64)?;
         self.chunk.append_to(group, self.descriptor, statistics, codec)
+    }
+
+    #[inline(never)]
+    fn push_plain<V: Value>(&mut self, count: usize, value: impl Source<V>) {
+        for value in (0..count).map(value) {
+            self.bounds.include(value);
+            value.put(&mut self.plain);
+        }
     }
 
     fn push_ids(&mut self, ids: &[u16], count: usize, width: usize, codec: &mut Codec) -> Result<()> {

@@ -1,6 +1,6 @@
 //! The distinct values of a column chunk.
 
-use super::value::{Bounds, Value};
+use super::value::{Bounds, Source, Value};
 
 /// Ids are 16 bits wide, and the last one marks a free slot.
 const FREE: u16 = u16::MAX;
@@ -10,7 +10,7 @@ const SAMPLE: usize = 4096;
 /// A sparse table makes nearly every look-up end at its first slot, which the processor predicts.
 const SLOTS_PER_ENTRY: usize = 8;
 
-/// An open-addressing table on integer keys: a look-up is two multiplications and two loads.
+/// An open-addressing table on integer keys: a look-up is one multiplication and two loads.
 pub struct Dictionary {
     slots: Vec<u16>,
     keys: Vec<u128>,
@@ -22,7 +22,7 @@ pub struct Dictionary {
 
 impl Dictionary {
     pub fn new() -> Self {
-        Self { slots: vec![FREE; 64], keys: Vec::new(), page: Vec::new(), ends: Vec::new(), lookups: 0 }
+        Self { slots: vec![FREE; SLOTS_PER_ENTRY], keys: Vec::new(), page: Vec::new(), ends: Vec::new(), lookups: 0 }
     }
 
     /// Bits needed for an id.
@@ -48,36 +48,35 @@ impl Dictionary {
 
     /// Fills `ids` with those of `value(0..)`, which together stand for `rows` rows.
     #[inline(always)]
-    pub fn intern<V: Value>(&mut self, ids: &mut [u16], rows: usize, value: impl Fn(usize) -> V, bounds: &mut Bounds) {
+    pub fn intern<V: Value>(&mut self, ids: &mut [u16], rows: usize, value: impl Source<V>, bounds: &mut Bounds) {
         self.lookups += rows;
         let mut row = 0;
-        while row < ids.len() {
-            // Nothing changes in the inner loop, so the table's addresses stay in registers.
-            let (slots, keys) = (&self.slots[..], &self.keys[..]);
-            while row < ids.len() {
-                let value = value(row);
-                let key = value.key();
-                let mut slot = home(key, slots.len());
-                let found = loop {
-                    let id = slots[slot];
-                    match keys.get(usize::from(id)) {
-                        None => break None,
-                        Some(&known) if known == key && value.long().is_none_or(|long| self.holds(id, long)) => {
-                            break Some(id);
-                        }
-                        Some(_) => slot = (slot + 1) & (slots.len() - 1),
-                    }
-                };
-                row += 1;
-                match found {
-                    Some(id) => ids[row - 1] = id,
-                    None => {
-                        ids[row - 1] = self.insert(slot, key, value, bounds);
-                        break;
-                    }
-                }
-            }
+        while let Some((new, slot)) = self.look_up(ids, row, value) {
+            ids[new] = self.insert(slot, value(new), bounds);
+            row = new + 1;
         }
+    }
+
+    /// Fills `ids` from `start` up to the first new value, and returns its row and its slot.
+    #[inline(never)]
+    fn look_up<V: Value>(&self, ids: &mut [u16], start: usize, value: impl Fn(usize) -> V) -> Option<(usize, usize)> {
+        let (slots, keys) = (&self.slots[..], &self.keys[..]);
+        let last = slots.len().checked_sub(1)?;
+        for (row, id) in (start..ids.len()).zip(&mut ids[start..]) {
+            let value = value(row);
+            let key = value.key();
+            let mut slot = hash(key);
+            *id = loop {
+                let id = slots[slot & last];
+                match keys.get(usize::from(id)) {
+                    Some(&known) if known == key && value.long().is_none_or(|long| self.holds(id, long)) => break id,
+                    Some(_) => slot += 1,
+                    None => return Some((row, slot & last)),
+                }
+                std::hint::cold_path();
+            };
+        }
+        None
     }
 
     fn holds(&self, id: u16, long: &[u8]) -> bool {
@@ -85,12 +84,12 @@ impl Dictionary {
     }
 
     #[inline(never)]
-    fn insert(&mut self, slot: usize, key: u128, value: impl Value, bounds: &mut Bounds) -> u16 {
+    fn insert(&mut self, slot: usize, value: impl Value, bounds: &mut Bounds) -> u16 {
         let id = self.keys.len() as u16;
         bounds.include(value);
         value.put(&mut self.page);
         self.ends.push(self.page.len() as u32);
-        self.keys.push(key);
+        self.keys.push(value.key());
         self.slots[slot] = id;
         if self.keys.len() * SLOTS_PER_ENTRY > self.slots.len() && self.slots.len() < 4 << 16 {
             self.grow();
@@ -99,10 +98,10 @@ impl Dictionary {
     }
 
     fn grow(&mut self) {
-        let size = self.slots.len() * 4;
+        let size = (self.slots.len() * 4).max(1024);
         self.slots = vec![FREE; size];
         for (id, &key) in self.keys.iter().enumerate() {
-            let mut slot = home(key, size);
+            let mut slot = hash(key) & (size - 1);
             while self.slots[slot] != FREE {
                 slot = (slot + 1) & (size - 1);
             }
@@ -111,10 +110,9 @@ impl Dictionary {
     }
 }
 
-/// The first slot to try, in a table whose size is a power of two.
 #[inline(always)]
-fn home(key: u128, size: usize) -> usize {
-    let folded = key as u64 ^ ((key >> 64) as u64).wrapping_mul(0xd6e8_feb8_6659_fd93);
-    let product = u128::from(folded) * 0x9e37_79b9_7f4a_7c15;
-    ((product as u64 ^ (product >> 64) as u64) >> 32) as usize & (size - 1)
+fn hash(key: u128) -> usize {
+    let product =
+        u128::from(key as u64 ^ 0x243f_6a88_85a3_08d3) * u128::from((key >> 64) as u64 ^ 0x9e37_79b9_7f4a_7c15);
+    ((product as u64 ^ (product >> 64) as u64) >> 32) as usize
 }

@@ -1,6 +1,7 @@
 //! Reads the values out of Arrow arrays, and sees through the constant ones.
 
 use std::io::Write;
+use std::ops::Range;
 
 use arrow::array::{
     Array, ArrayData, ArrayRef, AsArray, BooleanArray, GenericByteArray, GenericByteViewArray, MAX_INLINE_VIEW_LEN,
@@ -14,7 +15,7 @@ use parquet::schema::types::ColumnDescPtr;
 
 use super::chunk::Codec;
 use super::column::{Column, Rows};
-use super::value::{Bytes, Integer, Value, WideDecimal};
+use super::value::{Bytes, Integer, SHORT, Short, Source, Value, WideDecimal};
 
 /// Arrays with more text than this are encoded in parts, to keep pages and dictionaries small.
 const STEP_BYTES: usize = 1 << 20;
@@ -24,7 +25,7 @@ pub fn is_flat(data_type: &DataType) -> bool {
     use DataType::*;
     matches!(data_type, Int16 | Int32 | Int64 | Float64 | Decimal128(..))
         || matches!(data_type, Date32 | Time32(_) | Time64(_) | Timestamp(..))
-        || matches!(data_type, Utf8 | LargeUtf8 | Utf8View | Binary | BinaryView | FixedSizeBinary(1..))
+        || matches!(data_type, Utf8 | Utf8View | Binary | BinaryView | FixedSizeBinary(1..))
 }
 
 pub struct FlatColumn {
@@ -46,6 +47,7 @@ impl FlatColumn {
         self.column.append_to(group, codec)
     }
 
+    /// Takes at most 65,536 rows.
     pub fn write(&mut self, array: &ArrayRef, codec: &mut Codec) -> Result<()> {
         if array.len() > 1 && text_size(array) > STEP_BYTES {
             let half = array.len() / 2;
@@ -59,7 +61,8 @@ impl FlatColumn {
         };
         let data = values.to_data();
         let constant = self.constant.take().is_some_and(|known| starts(&known, &data));
-        let mut feed = Feed { column: &mut self.column, rows: Rows { count: array.len(), nulls, constant }, codec };
+        let mut feed =
+            Feed { column: &mut self.column, rows: Rows { count: array.len(), nulls, constant, filled: None }, codec };
         feed.array(values, &data)?;
         self.constant = feed.rows.constant.then_some(data);
         Ok(())
@@ -73,15 +76,12 @@ fn starts(known: &ArrayData, data: &ArrayData) -> bool {
 }
 
 fn text_size(array: &ArrayRef) -> usize {
-    fn span<O: ArrowNativeType>(offsets: &[O]) -> usize {
-        offsets[offsets.len() - 1].as_usize() - offsets[0].as_usize()
-    }
+    let span = |offsets: &[i32]| (offsets[offsets.len() - 1] - offsets[0]) as usize;
     fn lengths<T: ByteViewType>(array: &GenericByteViewArray<T>) -> usize {
         if array.data_buffers().is_empty() { 0 } else { array.lengths().map(|length| length as usize).sum() }
     }
     match array.data_type() {
         DataType::Utf8 => span(array.as_string::<i32>().offsets()),
-        DataType::LargeUtf8 => span(array.as_string::<i64>().offsets()),
         DataType::Binary => span(array.as_binary::<i32>().offsets()),
         DataType::Utf8View => lengths(array.as_string_view()),
         DataType::BinaryView => lengths(array.as_binary_view()),
@@ -107,7 +107,6 @@ impl Feed<'_> {
         let length = self.column.descriptor.type_length() as usize;
         match (array.data_type(), self.column.descriptor.physical_type()) {
             (DataType::Utf8, _) => self.bytes(array.as_string::<i32>()),
-            (DataType::LargeUtf8, _) => self.bytes(array.as_string::<i64>()),
             (DataType::Binary, _) => self.bytes(array.as_binary::<i32>()),
             (DataType::Utf8View, _) => self.views(array.as_string_view()),
             (DataType::BinaryView, _) => self.views(array.as_binary_view()),
@@ -125,51 +124,83 @@ impl Feed<'_> {
     }
 
     #[inline(never)]
-    fn push<V: Value>(&mut self, is_constant: impl FnOnce() -> bool, value: impl Fn(usize) -> V) -> Result<()> {
+    fn push<V: Value>(&mut self, is_constant: impl FnOnce() -> bool, value: impl Source<V>) -> Result<()> {
         self.rows.constant = self.rows.constant || is_constant();
         self.column.push(self.rows, value, self.codec)
     }
 
-    fn numbers<N: ArrowNativeType, V: Value>(&mut self, data: &ArrayData, convert: impl Fn(N) -> V) -> Result<()> {
+    fn numbers<N: ArrowNativeType, V: Value>(
+        &mut self,
+        data: &ArrayData,
+        convert: impl Fn(N) -> V + Copy,
+    ) -> Result<()> {
         let numbers = &data.buffer::<N>(0)[..data.len()];
         self.push(|| repeats(numbers.to_byte_slice(), size_of::<N>()), move |row| convert(numbers[row]))
     }
 
     fn equal_lengths<const SIZED: bool>(&mut self, bytes: &[u8], length: usize) -> Result<()> {
-        self.push(|| repeats(bytes, length), move |row| Bytes::<SIZED>::within(bytes, row * length, (row + 1) * length))
+        let is_constant = || repeats(bytes, length);
+        match length {
+            ..=8 => self.push(is_constant, move |row| Short::<SIZED>::within::<8>(bytes, row * length, length)),
+            9..=SHORT => self.push(is_constant, move |row| Short::<SIZED>::within::<16>(bytes, row * length, length)),
+            _ => self.push(is_constant, move |row| Bytes::<SIZED>::within(bytes, row * length, length)),
+        }
     }
 
-    fn bytes<T: ByteArrayType>(&mut self, array: &GenericByteArray<T>) -> Result<()> {
+    fn bytes<T: ByteArrayType<Offset = i32>>(&mut self, array: &GenericByteArray<T>) -> Result<()> {
         let (offsets, buffer) = (array.value_offsets(), array.value_data());
-        let all = &buffer[offsets[0].as_usize()..offsets[array.len()].as_usize()];
-        let is_constant = || {
-            all.is_empty() || {
-                let length = offsets[1] - offsets[0];
-                all.len() == length.as_usize() * array.len()
-                    && repeats(all, length.as_usize())
-                    && offsets
-                        .iter()
-                        .zip(&offsets[1..])
-                        .fold(true, |even, (&start, &end)| even & (end - start == length))
-            }
-        };
-        self.push(is_constant, move |row| {
-            Bytes::<true>::within(buffer, offsets[row].as_usize(), offsets[row + 1].as_usize())
-        })
+        let all = &buffer[offsets[0] as usize..offsets[array.len()] as usize];
+        let (starts, ends) = (&offsets[..array.len()], &offsets[1..]);
+        let length = move |row: usize| (ends[row] - starts[row]) as usize;
+        if all.is_empty() || self.rows.constant {
+            return self.equal_lengths::<true>(all, all.len() / array.len().max(1));
+        }
+        // The bits that any length has, and that all have.
+        let lengths = starts.iter().zip(ends).map(|(start, end)| end - start);
+        let (any, every) = lengths.fold((0, -1), |(any, every), length| (any | length, every & length));
+        if any == every {
+            return self.equal_lengths::<true>(all, any as usize);
+        }
+        // `any` is under twice the longest length.
+        let sparse = all.len() * 3 < array.len() * any as usize;
+        let filled = if sparse { filled(array.len(), |rows| offsets[rows.start] == offsets[rows.end]) } else { None };
+        let mut feed = self.with_filled(filled.as_deref());
+        if any as usize <= SHORT {
+            feed.push(|| false, move |row| Short::<true>::within::<16>(buffer, starts[row] as usize, length(row)))
+        } else {
+            feed.push(|| false, move |row| Bytes::<true>::within(buffer, starts[row] as usize, length(row)))
+        }
+    }
+
+    fn with_filled<'a>(&'a mut self, filled: Option<&'a [u16]>) -> Feed<'a> {
+        Feed { column: self.column, rows: Rows { filled, ..self.rows }, codec: self.codec }
     }
 
     fn views<T: ByteViewType>(&mut self, array: &GenericByteViewArray<T>) -> Result<()> {
-        let views = array.views();
-        self.push(
-            || repeats(views.inner(), size_of::<u128>()),
-            move |row| {
-                let bytes: &[u8] = array.value(row).as_ref();
-                if bytes.len() <= MAX_INLINE_VIEW_LEN as usize {
-                    Bytes::<true>::with_window(bytes, views[row] >> 32)
-                } else {
-                    Bytes::within(bytes, 0, bytes.len())
-                }
-            },
-        )
+        let views = &array.views()[..];
+        let value = move |row: usize| match views[row] as u32 {
+            length @ ..=MAX_INLINE_VIEW_LEN => Bytes::<true>::Short(Short::starting(views[row] >> 32, length as usize)),
+            length => Bytes::within(array.value(row).as_ref(), 0, length as usize),
+        };
+        self.push(|| repeats(views.to_byte_slice(), size_of::<u128>()), value)
     }
+}
+
+/// The first empty row, if there is one, and then all the rows that are not empty.
+fn filled(count: usize, is_empty: impl Fn(Range<usize>) -> bool) -> Option<Vec<u16>> {
+    const BLOCK: usize = 16;
+    let first = (0..count).find(|&row| is_empty(row..row + 1))?;
+    let mut rows = vec![first as u16; count + 1];
+    let mut found = 1;
+    for block in (0..count).step_by(BLOCK).map(|start| start..count.min(start + BLOCK)) {
+        if !is_empty(block.clone()) {
+            // Without a branch, which the processor could not predict.
+            for row in block {
+                rows[found] = row as u16;
+                found += usize::from(!is_empty(row..row + 1));
+            }
+        }
+    }
+    rows.truncate(found);
+    Some(rows)
 }

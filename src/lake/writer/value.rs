@@ -10,7 +10,7 @@ use parquet::file::statistics::{Statistics, ValueStatistics};
 use parquet::schema::types::ColumnDescriptor;
 
 /// The longest byte string that fits in a key beside its length.
-const SHORT: usize = 15;
+pub const SHORT: usize = 15;
 /// Longer bounds would bloat the footer, so the chunk goes without.
 const LONGEST_BOUND: usize = 512;
 const SIGN: u128 = 1 << 127;
@@ -32,6 +32,11 @@ pub trait Value: Copy {
         self.key() as i128
     }
 }
+
+/// Gives the value at each position. It is copied into loops, so that what it holds stays in registers.
+pub trait Source<V>: Fn(usize) -> V + Copy {}
+
+impl<V, F: Fn(usize) -> V + Copy> Source<V> for F {}
 
 /// An integer, stored in `N` bytes.
 #[derive(Clone, Copy)]
@@ -83,29 +88,29 @@ fn flip_negative(bits: i64) -> i64 {
     bits ^ (bits >> 63 & i64::MAX)
 }
 
-/// Text or binary. `SIZED` says whether the PLAIN encoding starts with the length.
+/// Text or binary that fits in its key: the bytes, little-endian, and their number in the top byte.
+///
+/// `SIZED` says whether the PLAIN encoding starts with the length.
 #[derive(Clone, Copy)]
-pub struct Bytes<'a, const SIZED: bool> {
-    bytes: &'a [u8],
-    /// For a short value its bytes, little-endian, and its length in the top byte.
-    packed: u128,
-}
+pub struct Short<const SIZED: bool>(u128);
 
-impl<'a, const SIZED: bool> Bytes<'a, SIZED> {
-    /// Takes the whole buffer, because one load that reads past the value is faster than a copy of its length.
+impl<const SIZED: bool> Short<SIZED> {
+    /// Takes the whole buffer, because one load of `N` bytes, at least `length`, is faster than a copy of `length`.
     #[inline(always)]
-    pub fn within(buffer: &'a [u8], start: usize, end: usize) -> Self {
-        let bytes = &buffer[start..end];
-        let window = match buffer[start..].first_chunk() {
-            Some(window) => u128::from_le_bytes(*window),
-            None => padded(bytes),
+    pub fn within<const N: usize>(buffer: &[u8], start: usize, length: usize) -> Self {
+        let window = match buffer.get(start..).and_then(<[u8]>::first_chunk::<N>) {
+            Some(bytes) => little_endian(bytes),
+            None => {
+                std::hint::cold_path();
+                little_endian(&buffer[start..start + length])
+            }
         };
-        Self::with_window(bytes, window)
+        Self::starting(window & u128::MAX >> (128 - 8 * N), length)
     }
 
-    /// `window` starts with the value, if that is short.
+    /// The first `length` bytes of `window`.
     #[inline(always)]
-    pub fn with_window(bytes: &'a [u8], window: u128) -> Self {
+    pub fn starting(window: u128, length: usize) -> Self {
         const MASKS: [u128; SHORT + 1] = {
             let (mut masks, mut length) = ([0; SHORT + 1], 0);
             while length <= SHORT {
@@ -114,44 +119,87 @@ impl<'a, const SIZED: bool> Bytes<'a, SIZED> {
             }
             masks
         };
-        Self { bytes, packed: window & MASKS[bytes.len() & SHORT] | (bytes.len() as u128) << 120 }
+        Self(window & MASKS[length & SHORT] | (length as u128) << 120)
     }
 }
 
-#[cold]
-fn padded(bytes: &[u8]) -> u128 {
-    bytes.iter().rev().fold(0, |window, &byte| window << 8 | u128::from(byte))
+#[inline(always)]
+fn little_endian(bytes: &[u8]) -> u128 {
+    let mut window = [0; 16];
+    window[..bytes.len()].copy_from_slice(bytes);
+    u128::from_le_bytes(window)
+}
+
+impl<const SIZED: bool> Value for Short<SIZED> {
+    fn key(self) -> u128 {
+        self.0
+    }
+
+    #[inline(always)]
+    fn put(self, out: &mut Vec<u8>) {
+        let length = (self.0 >> 120) as u32;
+        if SIZED {
+            out.extend_from_slice(&length.to_le_bytes());
+        }
+        put_start(out, self.0.to_le_bytes(), length as usize);
+    }
+
+    fn rank(self) -> i128 {
+        (self.0.swap_bytes() ^ SIGN) as i128
+    }
+}
+
+/// Text or binary of any length.
+#[derive(Clone, Copy)]
+pub enum Bytes<'a, const SIZED: bool> {
+    Short(Short<SIZED>),
+    Long(&'a [u8]),
+}
+
+impl<'a, const SIZED: bool> Bytes<'a, SIZED> {
+    #[inline(always)]
+    pub fn within(buffer: &'a [u8], start: usize, length: usize) -> Self {
+        if length <= SHORT {
+            Self::Short(Short::within::<16>(buffer, start, length))
+        } else {
+            Self::Long(&buffer[start..start + length])
+        }
+    }
 }
 
 impl<const SIZED: bool> Value for Bytes<'_, SIZED> {
     #[inline(always)]
     fn key(self) -> u128 {
-        match self.long() {
+        match self {
+            Self::Short(short) => short.key(),
             // No short value has the top bit set, and the length is part of the key.
-            Some(bytes) => SIGN | (bytes.len() as u128) << 64 | u128::from(FixedState::default().hash_one(bytes)),
-            None => self.packed,
+            Self::Long(bytes) => SIGN | (bytes.len() as u128) << 64 | u128::from(FixedState::default().hash_one(bytes)),
         }
     }
 
-    #[inline(always)]
     fn long(&self) -> Option<&[u8]> {
-        (self.bytes.len() > SHORT).then_some(self.bytes)
+        match self {
+            Self::Short(_) => None,
+            Self::Long(bytes) => Some(bytes),
+        }
     }
 
     #[inline(always)]
     fn put(self, out: &mut Vec<u8>) {
-        if SIZED {
-            out.extend_from_slice(&(self.bytes.len() as u32).to_le_bytes());
-        }
-        match self.long() {
-            Some(bytes) => out.extend_from_slice(bytes),
-            None => put_start(out, self.packed.to_le_bytes(), self.bytes.len()),
+        match self {
+            Self::Short(short) => short.put(out),
+            Self::Long(bytes) => {
+                if SIZED {
+                    out.extend_from_slice(&(bytes.len() as u32).to_le_bytes());
+                }
+                out.extend_from_slice(bytes);
+            }
         }
     }
 
     #[inline(always)]
     fn rank(self) -> i128 {
-        (self.packed.swap_bytes() ^ SIGN) as i128
+        Short::<SIZED>(self.key()).rank()
     }
 }
 

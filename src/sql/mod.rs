@@ -12,3 +12,6 @@ mod settings;
 mod translate;
 
 pub use session::Spile;
+pub mod csv;
+pub mod decimal;
+pub mod functions;

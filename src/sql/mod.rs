@@ -3,7 +3,10 @@
 mod amount;
 mod catalog;
 pub mod copy;
+pub mod csv;
+pub mod decimal;
 mod estimates;
+pub mod functions;
 mod padding;
 mod provider;
 mod scan;
@@ -12,6 +15,3 @@ mod settings;
 mod translate;
 
 pub use session::Spile;
-pub mod csv;
-pub mod decimal;
-pub mod functions;

@@ -88,6 +88,10 @@ impl FileFormat for Format {
         store: &Arc<dyn ObjectStore>,
         files: &[ObjectMeta],
     ) -> Result<SchemaRef> {
+        // DataFusion has left out files without a byte.
+        if files.is_empty() {
+            return plan_err!("the CSV file is empty or missing; it needs a line that names the columns");
+        }
         let (mut names, mut columns) = (Vec::new(), Vec::new());
         let mut comma_separated = true;
         for file in files {

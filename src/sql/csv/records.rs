@@ -74,10 +74,13 @@ impl Records {
         let mut sample = Vec::new();
         text.by_ref().take(SAMPLE_BYTES).read_to_end(&mut sample)?;
         let delimiter = dialect.delimiter_of(&sample);
+        let mut dialect = dialect.clone();
+        // Left to end a row at the CR, the parser would count its line as the one before.
+        dialect.options.terminator = dialect.options.terminator.or(sample.contains(&b'\n').then_some(b'\n'));
         let mut records = Self {
             file: file.location.filename().unwrap_or_default().into(),
             reader: dialect.reader(delimiter, Box::new(Cursor::new(sample).chain(text).chain(END.as_bytes()))),
-            options: dialect.options.clone(),
+            options: dialect.options,
             delimiter,
             first: StringRecord::new(),
             row: StringRecord::new(),
@@ -161,7 +164,7 @@ impl Records {
             let text = self.row.as_slice();
             if text.contains('\0') {
                 return Err(self.problem(SAVE));
-            } else if text.ends_with(END) && self.options.terminator.is_none() {
+            } else if text.ends_with(END) && self.options.terminator.is_none_or(|end| end == b'\n') {
                 return Err(self.problem("a quote opens here and never closes"));
             } else if !text.trim_matches(|c: char| c.is_whitespace() || END.contains(c)).is_empty() {
                 return Ok(true);

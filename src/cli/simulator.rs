@@ -1,0 +1,60 @@
+//! `spile sim`, and the system `demo`.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use super::failure::{Failure, note};
+use super::interrupt::Interrupt;
+use crate::config::{Config, SystemConfig};
+use crate::sim::{Options, Simulator};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    options: Options,
+    /// Once the simulator is ready, writes a spile.toml with the system `sim`
+    #[arg(long, value_name = "FILE")]
+    write_config: Option<PathBuf>,
+}
+
+impl Arguments {
+    pub async fn run(self) -> Result<(), Failure> {
+        let mut interrupt = Interrupt::listen()?;
+        let simulator = Simulator::start(self.options).map_err(|error| Failure::Usage(error.to_string()))?;
+        if let Some(file) = &self.write_config {
+            write_config(file, &simulator.config_toml())
+                .map_err(|error| Failure::Usage(format!("cannot write {}: {error}", file.display())))?;
+        }
+        note(&format!(
+            "Serving RFC on 127.0.0.1:{} and HTTP on 127.0.0.1:{}: client 100, user DEMO, password demo. Ctrl-C stops.",
+            simulator.port(),
+            simulator.http_port()
+        ));
+        interrupt.wait().await;
+        Ok(())
+    }
+}
+
+/// Scripts wait for the file, so it appears whole. It replaces an earlier simulator's, but no other configuration.
+fn write_config(file: &Path, text: &str) -> io::Result<()> {
+    if Config::load(Some(file), None).is_ok_and(|old| old.systems.keys().any(|name| name != "sim")) {
+        return Err(io::Error::other("it defines other systems; choose another file"));
+    }
+    let file = std::path::absolute(file)?;
+    let mut draft = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(&file))?;
+    draft.write_all(text.as_bytes())?;
+    draft.persist(file)?;
+    Ok(())
+}
+
+/// Starts a simulator when called, and keeps it for as long as the function lives.
+pub fn demo() -> impl Fn() -> Result<SystemConfig, String> + Send + Sync {
+    let running = Mutex::new(Vec::new());
+    move || {
+        let simulator = Simulator::start(Options::default()).map_err(|error| error.to_string())?;
+        let config = Config::parse(&simulator.config_toml(), None).map_err(|error| error.to_string())?;
+        running.lock().map_err(|error| error.to_string())?.push(simulator);
+        config.systems.into_values().next().ok_or_else(|| "the simulator names no system".into())
+    }
+}

@@ -2,6 +2,12 @@
 
 mod captured;
 mod copy;
+mod currency;
+mod paging;
 mod parquet;
+mod pushdown;
+mod pushdown_property;
 mod rfc;
+mod sap;
 mod scripted;
+mod values;

@@ -4,10 +4,13 @@ use std::fmt::Write;
 
 use chrono::{Datelike, Local, NaiveDate};
 
-use super::{Options, demo};
+use super::Options;
 
 /// Orders and postings are spread over this many days up to today.
 const HISTORY_DAYS: usize = 4 * 365;
+/// How many items five documents in a row have. Then the pattern repeats.
+pub const ORDER_ITEMS: [usize; 5] = [3, 1, 2, 5, 4];
+pub const POSTING_LINES: [usize; 5] = [2, 3, 2, 6, 2];
 /// Company code, currency, and the percentage of all postings at which its own end.
 const CODES: [(&str, &str, usize); 4] =
     [("1000", "EUR", 50), ("2000", "USD", 75), ("3000", "JPY", 90), ("4000", "KWD", 100)];
@@ -104,7 +107,7 @@ impl Item {
     /// In hundredths. The first line is a debit that balances the others.
     fn posted(self) -> usize {
         match self.line {
-            0 => (1..demo::sizes(self.document).1).map(|line| Self { line, ..self }.posted()).sum(),
+            0 => (1..POSTING_LINES[self.document % 5]).map(|line| Self { line, ..self }.posted()).sum(),
             _ => 5 * (20 + self.random(4) % 2000) * [1, 1, 10, 100][self.random(5) % 4],
         }
     }
@@ -182,7 +185,7 @@ impl Company {
     }
 
     fn order_value(&self, item: Item) -> usize {
-        let items = (0..demo::sizes(item.document).0).map(|line| Item { line, ..item });
+        let items = (0..ORDER_ITEMS[item.document % 5]).map(|line| Item { line, ..item });
         items.map(|item| self.price(item) * item.quantity()).sum()
     }
 

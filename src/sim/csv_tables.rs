@@ -45,6 +45,14 @@ fn read(
     bytes: impl Read,
     mut each: impl FnMut(&StringRecord, &StringRecord, u64) -> Result<(), String>,
 ) -> Result<(), Error> {
+    let (mut decoder, mut text) =
+        (DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes), Vec::new());
+    decoder.read_to_end(&mut text).map_err(|error| Error::data(file, None, error.to_string()))?;
+    // A record's position lies before the line breaks that precede it, such as the second half of a CRLF.
+    let line_of = |position: &csv::Position| {
+        let breaks = text[position.byte() as usize..].iter().take_while(|byte| b"\r\n".contains(byte));
+        position.line() + breaks.filter(|&&byte| byte == b'\n').count() as u64
+    };
     let failed = |error: csv::Error| {
         let cause = match error.kind() {
             csv::ErrorKind::UnequalLengths { expected_len, len, .. } => {
@@ -53,14 +61,13 @@ fn read(
             csv::ErrorKind::Utf8 { .. } => "the text is not UTF-8; save the file as UTF-8".into(),
             _ => error.to_string(),
         };
-        Error::data(file, error.position().map(csv::Position::line), cause)
+        Error::data(file, error.position().map(line_of), cause)
     };
-    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
-    let mut reader = csv::ReaderBuilder::new().trim(csv::Trim::Headers).from_reader(text);
+    let mut reader = csv::ReaderBuilder::new().trim(csv::Trim::Headers).from_reader(&text[..]);
     let header = reader.headers().map_err(failed)?.clone();
     for record in reader.records() {
         let record = record.map_err(failed)?;
-        let line = record.position().map_or(0, csv::Position::line);
+        let line = record.position().map_or(0, line_of);
         each(&header, &record, line).map_err(|cause| Error::data(file, Some(line), cause))?;
     }
     Ok(())

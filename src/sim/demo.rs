@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::company::{self, Company, Item, mix};
+use super::company::{self, Company, Item, ORDER_ITEMS, POSTING_LINES, mix};
 use super::table::{Column, Formula, Table};
 use super::{Error, csv_tables, dictionary, value};
 use crate::abap::Field;
@@ -13,9 +13,6 @@ const ROWS: [(&str, &str); 3] = [
     ("T001", include_str!("../../data/rows/t001.csv")),
     ("TCURX", include_str!("../../data/rows/tcurx.csv")),
 ];
-/// How many items five documents in a row have. Then the pattern repeats.
-const ORDER_ITEMS: [usize; 5] = [3, 1, 2, 5, 4];
-const POSTING_LINES: [usize; 5] = [2, 3, 2, 6, 2];
 const HEADERS: [usize; 5] = [1; 5];
 
 /// Gives a built-in table its rows.
@@ -44,11 +41,6 @@ pub fn populate(table: &mut Table, company: Company) -> Result<(), Error> {
         }
     }
     Ok(())
-}
-
-/// The number of items in an order, and of lines in an accounting document.
-pub fn sizes(document: usize) -> (usize, usize) {
-    (ORDER_ITEMS[document % 5], POSTING_LINES[document % 5])
 }
 
 fn column(

@@ -9,7 +9,7 @@ use super::request::{MAX_REQUEST, Request};
 use super::session::{Reply, Session};
 use super::system::{Fault, System};
 use crate::rfc::frame::{self, CODE_PAGE, HEADER_LEN, HELLO_LEN, Header, NI_PING, NI_PONG, RETURN_ENDED, function};
-use crate::rfc::record::LOGON_PREFIX;
+use crate::rfc::record::{LOGON_PREFIX, Reader};
 
 /// Serves a connection until either side ends it. Whatever is not RFC ends it too.
 pub fn serve(system: &System, stream: &TcpStream) -> io::Result<()> {
@@ -123,9 +123,7 @@ impl Connection<'_> {
         self.wait(if fault == Some(Fault::Hang) { Duration::MAX } else { Duration::from_millis(options.latency_ms) })?;
         let mut reply = session.call(&request, read.as_ref(), fault.as_ref());
         if fault == Some(Fault::Corrupt) {
-            // Longer than any record of the kind that holds compressed data, so that tags are hit as well.
-            let middle = reply.records.len() / 2;
-            reply.records[middle..].iter_mut().take(1100).for_each(|byte| *byte = 0x03);
+            corrupt(&mut reply.records);
         }
         let frames = self.frames(&reply);
         let is_cut = fault == Some(Fault::CutOff);
@@ -177,4 +175,13 @@ impl Connection<'_> {
         }
         out
     }
+}
+
+/// Damages the closing tag of the record in the middle. There is no checksum, so other damage could go unnoticed.
+fn corrupt(records: &mut [u8]) {
+    let (mut reader, mut end) = (Reader::new(records), 0);
+    while let Some((_, value)) = reader.read().ok().flatten().filter(|_| end <= records.len() / 2) {
+        end += value.len() + 6;
+    }
+    records[end - 1] ^= 0xff;
 }

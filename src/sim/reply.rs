@@ -17,7 +17,7 @@ const PLAIN_LIMIT: usize = 8192;
 const BATCH: usize = 64 << 10;
 /// LZH looks back 16 KB at most.
 const WINDOW_BITS: u8 = 14;
-const LEVEL: u32 = 2;
+const LEVEL: u32 = 4;
 
 #[derive(Debug)]
 pub enum Failure {

@@ -38,7 +38,7 @@ pub enum Fault {
     Drop,
     /// It closes half-way through the reply.
     CutOff,
-    /// The reply arrives in whole frames, with a stretch of it overwritten.
+    /// The reply arrives in whole frames, but one of its records is damaged.
     Corrupt,
     /// The call ends in the runtime error of this name.
     Dump(String),
@@ -109,9 +109,13 @@ impl System {
     ///
     /// A field left out is initial, and `\N` is a database NULL. A row to delete needs only its key.
     pub fn change(&self, table: &str, upsert: &[&[(&str, &str)]], delete: &[&[(&str, &str)]]) -> Result<(), Error> {
+        let name = table.to_uppercase();
         let mut tables = lock(&self.tables);
-        let found = tables.get_mut(&table.to_uppercase()).filter(|table| table.class != "INTTAB");
-        let table = found.ok_or_else(|| Error::UnknownTable(table.into()))?;
+        let derived = derive(&tables, &name);
+        let table = tables.get_mut(&name).filter(|table| table.class != "INTTAB").ok_or(Error::UnknownTable(name))?;
+        if let Some(derived) = derived {
+            *table = derived;
+        }
         let rows = |rows: &[&[(&str, &str)]]| {
             let rows = rows.iter().filter_map(|row| table.named_row(row).transpose());
             rows.collect::<Result<Vec<_>, _>>().map_err(|cause| Error::data(&table.name, None, cause))
@@ -145,12 +149,8 @@ impl System {
 
     /// A table with its rows as they are now.
     pub(super) fn table(&self, name: &str) -> Option<Arc<Table>> {
-        let table = self.definition(name)?;
-        if !dictionary::DERIVED.contains(&name) || table.row_count() > 0 {
-            return Some(table);
-        }
-        let tables = lock(&self.tables).clone();
-        Some(Arc::new(dictionary::derive(&table, tables.values().map(Arc::as_ref))))
+        let tables = lock(&self.tables);
+        derive(&tables, name).or_else(|| tables.get(name).cloned())
     }
 
     pub(super) fn structure(&self, name: &str) -> &Table {
@@ -164,4 +164,10 @@ impl System {
             _ => "758",
         }
     }
+}
+
+/// A dictionary table that describes `tables`, unless it has been given rows of its own.
+fn derive(tables: &BTreeMap<String, Arc<Table>>, name: &str) -> Option<Arc<Table>> {
+    let table = tables.get(name).filter(|table| dictionary::DERIVED.contains(&name) && table.row_count() == 0)?;
+    Some(Arc::new(dictionary::derive(table, tables.values().map(Arc::as_ref))))
 }

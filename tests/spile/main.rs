@@ -10,4 +10,5 @@ mod pushdown_property;
 mod rfc;
 mod sap;
 mod scripted;
+mod simulator;
 mod values;

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, UInt32Array};
+use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, BooleanArray, UInt32Array};
+use arrow::compute::kernels::zip::zip;
 use arrow::compute::{cast, concat, take};
 use arrow::datatypes::{DataType, Int64Type};
 use arrow::error::ArrowError;
@@ -58,6 +59,15 @@ impl Stored {
                 faults.extend(found.map(|at| Fault { row, text: self.faults[at].text.clone() }));
             }
         }
+        Ok(Self { array, faults, lone_surrogates: self.lone_surrogates })
+    }
+
+    /// This column, with each faulty cell replaced by that of `other`.
+    pub fn repaired_from(&self, other: &Self) -> Result<Self, ArrowError> {
+        let mut is_faulty = vec![false; self.array.len()];
+        self.faults.iter().for_each(|fault| is_faulty[fault.row] = true);
+        let faults = other.faults.iter().filter(|fault| is_faulty[fault.row]).cloned().collect();
+        let array = zip(&BooleanArray::from(is_faulty), &other.expanded(self.array.len())?, &self.array)?;
         Ok(Self { array, faults, lone_surrogates: self.lone_surrogates })
     }
 

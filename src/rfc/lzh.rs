@@ -2,12 +2,19 @@
 
 use flate2::{Decompress, FlushDecompress, Status};
 
+use parking_lot::Mutex;
+
 use super::RfcError;
 
 /// Four bytes of unknown use, the length of the rest, the inflated length, the algorithm, `1f 9d`, and a flag byte.
 const HEADER_LEN: usize = 16;
 const LZH: u8 = 0x12;
 const LZC: u8 = 0x11;
+
+/// The largest table that is inflated in one piece.
+const LARGEST_AT_ONCE: usize = 32 << 20;
+/// Buffers for that, kept because touching fresh memory costs more than inflating into it.
+static BUFFERS: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
 
 pub(super) struct Lzh {
     /// The header, then DEFLATE data from a byte boundary.
@@ -39,8 +46,26 @@ impl Lzh {
         Ok(Self { stream, inflated_len })
     }
 
-    /// Inflates through one buffer of `block` bytes. Only the last block can be shorter.
-    pub fn inflate(&self, block: usize, mut each: impl FnMut(&[u8])) -> Result<(), &'static str> {
+    /// Hands over the rows in blocks of `block` bytes. Only the last block can be shorter.
+    ///
+    /// Most of a table is UTF-16 blanks, which libdeflate copies several times as fast as zlib does. It cannot stream,
+    /// so it takes what fits a bounded buffer, as the pages of a table read do.
+    pub fn inflate(&self, block: usize, each: impl FnMut(&[u8])) -> Result<(), &'static str> {
+        if self.inflated_len > LARGEST_AT_ONCE {
+            return self.inflate_streaming(block, each);
+        }
+        let mut buffer = BUFFERS.lock().pop().unwrap_or_else(|| vec![0; LARGEST_AT_ONCE]);
+        let rows = &mut buffer[..self.inflated_len];
+        let inflated = libdeflater::Decompressor::new().deflate_decompress(&self.stream[HEADER_LEN..], rows);
+        let is_whole = inflated == Ok(rows.len());
+        if is_whole {
+            rows.chunks(block).for_each(each);
+        }
+        BUFFERS.lock().push(buffer);
+        is_whole.then_some(()).ok_or("the compressed data is damaged, or does not end with the last row")
+    }
+
+    fn inflate_streaming(&self, block: usize, mut each: impl FnMut(&[u8])) -> Result<(), &'static str> {
         let mut inflater = Decompress::new(false);
         let mut buffer = vec![0; block.min(self.inflated_len)];
         let mut fill = |buffer: &mut [u8]| {

@@ -2,12 +2,12 @@
 
 mod amount;
 mod catalog;
+mod comparisons;
 pub mod copy;
 pub mod csv;
 pub mod decimal;
 mod estimates;
 pub mod functions;
-mod padding;
 mod provider;
 mod scan;
 mod session;

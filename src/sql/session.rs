@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use super::amount::SapAmount;
 use super::catalog::{SapSchema, SapTableFunction};
 use super::estimates::EstimateJoinedTables;
-use super::padding::PadNumbers;
+use super::comparisons::SapComparisons;
 use super::settings::Settings;
 use crate::config::{Config, SystemConfig};
 use crate::source::{Error, Report, System};
@@ -111,7 +111,11 @@ impl Spile {
         }
         state.register_udtf("sap_table", Arc::new(SapTableFunction { spile: self.clone(), settings }));
         state.register_udf(Arc::new(ScalarUDF::from(SapAmount::new(self.clone()))))?;
-        state.register_function_rewrite(Arc::new(PadNumbers))?;
+        state.register_function_rewrite(Arc::new(SapComparisons))?;
+state.register_expr_planner(Arc::new(SapComparisons))?;
+        super::functions::register(&mut state)?;
+        super::decimal::register(&mut state)?;
+        super::csv::register(&mut state)?;
         super::copy::register(&mut state)?;
         drop(state);
         context.add_optimizer_rule(Arc::new(EstimateJoinedTables));

@@ -72,10 +72,11 @@ async fn skewed_keys_page_exactly() {
 
 #[tokio::test]
 async fn views_with_repeated_missing_or_null_keys_page_exactly() {
-    let rows = widened((0..120).map(|n| if n % 9 == 0 { "\\N".into() } else { format!("K{}", n % 5) }));
+    let rows = widened((0..120).map(|n| format!("K{}", n % 5)));
+    let with_nulls: Vec<_> = rows.iter().map(|row| row.replace("K3", "\\N")).collect();
     for options in systems().into_iter().filter(|options| options.generation > 1 || options.sapds) {
         assert_reads_whole(options.clone(), "VIEW", &["K,X,CHAR,4,0"], &rows).await;
-        assert_reads_whole(options, "VIEW", &["K,,CHAR,4,0"], &rows).await;
+        assert_reads_whole(options, "VIEW", &["K,,CHAR,4,0"], &with_nulls).await;
     }
     let sap = Sap::new(generation(1)).table_of_class("VIEW", "ZV", &[&["K,X,CHAR,4,0"], &WIDE[..]].concat(), &rows);
     assert_mentions(&sap.error("SELECT * FROM sim.zv").await, &["ZV", "no unique key", "fewer columns"]);

@@ -133,7 +133,7 @@ async fn a_join_on_several_columns_sends_each() {
     let sap = Sap::new(Options { scale: 3_000, ..generation(3) });
     let sql = "SELECT s.belnr, s.buzei FROM sim.bseg s JOIN (SELECT * FROM sim.bkpf ORDER BY belnr LIMIT 3) h USING (bukrs, belnr, gjahr)";
     let pushed = sap.sorted(sql).await;
-    assert_mentions(&sap.reads("BSEG")[0].condition, &["BELNR IN (", "GJAHR "]);
+    assert_mentions(&sap.reads("BSEG")[0].condition, &["BUKRS ", "BELNR ", "GJAHR "]);
     sap.set("pushdown", false).await;
     assert!(!pushed.is_empty() && sap.sorted(sql).await == pushed);
 }

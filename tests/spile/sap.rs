@@ -55,7 +55,7 @@ impl Sap {
     }
 
     pub async fn rows(&self, sql: &str) -> Vec<String> {
-        self.try_rows(sql).await.unwrap_or_else(|error| panic!("{sql}: {error}"))
+        self.try_rows(sql).await.unwrap_or_else(|error| panic!("{error}, in {sql}"))
     }
 
     pub async fn sorted(&self, sql: &str) -> Vec<String> {

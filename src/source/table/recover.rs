@@ -48,7 +48,11 @@ impl Reader {
                 }
                 let group = Group { route: Route::Lines, columns };
                 let answer = self.fetch(&group, within, 0, self.access.sorted).await?;
+                let before: Vec<_> = group.columns.iter().map(|column| page.columns[column].clone()).collect();
                 self.join(page, &group, Some(answer), true)?;
+                for (column, before) in group.columns.iter().zip(before) {
+                    page.columns.insert(*column, before.repaired_from(&page.columns[column])?);
+                }
             } else if self.can_join(page)? {
                 let repaired = try_join_all(columns.iter().map(|&column| self.search(page, column, within))).await?;
                 page.columns.extend(columns.into_iter().zip(repaired));
@@ -84,7 +88,7 @@ impl Reader {
             let largest = if shape.negative { -field.limits().0 } else { field.limits().1 };
             // The digits found last are tried first: in a column of timestamps they are always the same.
             let mut guess = self.leading_digits.lock().get(&column).copied();
-            let mut searches = vec![(rows, 1, largest / shape.step)];
+            let mut searches = vec![(rows, 0, largest / shape.step)];
             while let Some((rows, lowest, highest)) = searches.pop() {
                 let tried = guess.take().filter(|guess| (lowest..=highest).contains(guess));
                 let (from, to) = tried.map_or((lowest, lowest.midpoint(highest)), |guess| (guess, guess));

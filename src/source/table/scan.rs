@@ -22,7 +22,7 @@ use crate::abap::{Condition, ReadOptions};
 use crate::decode::{ColumnSpec, Stored};
 use crate::source::{Error, Tally, spawn};
 
-const MOST_PAGE_ROWS: usize = 50_000;
+const MOST_PAGE_ROWS: usize = 30_000;
 /// The size of a page that is read to learn from, before anything is known of the columns or the keys.
 const FIRST_PAGE_ROWS: usize = 1_000;
 /// A page that SAP can't serve at this size is not failing for its size.
@@ -123,11 +123,15 @@ impl Scan {
                 // A page of several calls lets the next one start after its first, which alone keeps connections busy.
                 let ahead = (workers.div_ceil(plan.calls()) - 1).saturating_sub(queue.len());
                 let reader = reader.clone();
-                tasks.spawn(async move { Step::Led(reader.lead(range.clone(), plan, rows, ahead).await, range, rows) });
+                tasks.spawn(async move { match reader.lead(range.clone(), plan, rows, ahead).await {
+Ok(lead) => Step::Led(lead.into()),
+Err(error) => Step::Failed(error, range, rows),
+} });
             }
             let Some(step) = tasks.join_next().await else { return Ok(()) };
             match step? {
-                Step::Led(Ok(Lead { page, rest }), ..) => {
+                Step::Led(lead) => {
+let Lead { page, rest } = *lead;
                     let is_full_read = scan.limit.is_none() && scan.conditions == [Condition::TRUE];
                     if !rest.is_empty() && _estimate.is_none() && is_full_read && scan.reports && report.is_watched() {
                         _estimate = Some(spawn(expect_rows(scan.table.clone())));
@@ -147,7 +151,7 @@ impl Scan {
                     scan.tally.add("pages_read_again", 1);
                     queue.push(range);
                 }
-                Step::Led(Err(error), range, rows) | Step::Failed(error, range, rows) => {
+                Step::Failed(error, range, rows) => {
                     if !error.is_overload() || rows < FEWEST_PAGE_ROWS {
                         return Err(error);
                     }
@@ -166,7 +170,7 @@ async fn expect_rows(table: Arc<Table>) {
 
 /// How a task ended. A failure comes with its range and the number of rows that was asked for.
 enum Step {
-    Led(Result<Lead, Error>, Range, usize),
+    Led(Box<Lead>),
     Delivered(usize),
     Again(Range),
     Failed(Error, Range, usize),

@@ -8,7 +8,7 @@ const MAX_BYTES: usize = 1 << 20;
 /// So many values tell whether a column repeats itself.
 const SAMPLE: usize = 4096;
 /// A sparse table makes nearly every look-up end at its first slot, which the processor predicts.
-const SLOTS_PER_ENTRY: usize = 8;
+const SLOTS_PER_ENTRY: usize = 4;
 
 /// An open-addressing table on integer keys: a look-up is one multiplication and two loads.
 pub struct Dictionary {
@@ -91,14 +91,14 @@ impl Dictionary {
         self.ends.push(self.page.len() as u32);
         self.keys.push(value.key());
         self.slots[slot] = id;
-        if self.keys.len() * SLOTS_PER_ENTRY > self.slots.len() && self.slots.len() < 4 << 16 {
+        if self.keys.len() * SLOTS_PER_ENTRY > self.slots.len() {
             self.grow();
         }
         id
     }
 
     fn grow(&mut self) {
-        let size = (self.slots.len() * 4).max(1024);
+        let size = (self.slots.len() * 2).max(1024);
         self.slots = vec![FREE; size];
         for (id, &key) in self.keys.iter().enumerate() {
             let mut slot = hash(key) & (size - 1);

@@ -42,6 +42,9 @@ impl Staging {
         let target: PathBuf = target.components().collect();
         // A folder that exists may be a mount point, or the only place that we may write to.
         let home = if is_folder && target.is_dir() { &target } else { target.parent().unwrap_or(&target) };
+        if let Some(file) = home.ancestors().find(|path| path.is_file()) {
+            return Err(Error::NotAFolder(file.display().to_string()));
+        }
         let folder = make_folder(home).and_then(|()| tempfile::Builder::new().prefix(STAGING_PREFIX).tempdir_in(home));
         Ok(Self { folder: folder.map_err(Error::io(&target))?, target, is_folder, names: Vec::new() })
     }

@@ -295,6 +295,7 @@ async fn options_are_followed_or_refused() {
     }
     lake.assert_fails("COPY (SELECT 1 AS n) TO '@/y' PARTITIONED BY (n)", "every column is a partition column").await;
     lake.assert_fails("COPY (SELECT 1) TO '@/y[1].parquet'", "is a pattern").await;
+    lake.assert_fails("COPY (SELECT 1) TO '@/x.parquet/y.parquet'", "x.parquet is a file").await;
 }
 
 #[tokio::test]

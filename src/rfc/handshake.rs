@@ -9,6 +9,7 @@ use super::conversation::{Conversation, message};
 use super::frame::{self, Header, function};
 use super::record::{self, tag};
 use super::{RfcError, password};
+use crate::config::{ConfigError, SystemConfig};
 
 /// The release that we tell SAP we are: that of the library whose logon this one follows.
 pub(super) const RELEASE: &str = "754";
@@ -37,6 +38,21 @@ pub struct Destination {
 }
 
 impl Destination {
+    /// The destination of a configured system. This is when its password is looked up.
+    pub fn of(system: &SystemConfig) -> Result<Self, ConfigError> {
+        Ok(Self {
+            host: system.host.clone(),
+            port: system.port,
+            sysnr: system.sysnr,
+            client: system.client.clone(),
+            user: system.user.clone(),
+            password: system.password()?,
+            language: system.language,
+            timeout: system.timeout,
+            max_connections: system.max_connections,
+        })
+    }
+
     pub(super) fn address(&self) -> String {
         match self.host.contains(':') {
             true => format!("[{}]:{}", self.host, self.port),

@@ -33,7 +33,8 @@ pub struct Read {
     pub et_data: bool,
     /// Whether only the layout was wanted.
     pub no_data: bool,
-    lines: Vec<String>,
+    /// The lines of OPTIONS.
+    pub lines: Vec<String>,
     delimiter: String,
     generation: u8,
 }

@@ -45,17 +45,7 @@ pub struct TableEntry {
 
 impl System {
     pub fn new(name: &str, config: &SystemConfig, report: Arc<Report>) -> Result<Self, Error> {
-        let pool = Pool::new(Destination {
-            host: config.host.clone(),
-            port: config.port,
-            sysnr: config.sysnr,
-            client: config.client.clone(),
-            user: config.user.clone(),
-            password: config.password().map_err(|error| Error::Config(error.to_string()))?,
-            language: config.language,
-            timeout: config.timeout,
-            max_connections: config.max_connections,
-        });
+        let pool = Pool::new(Destination::of(config).map_err(|error| Error::Config(error.to_string()))?);
         Ok(Self {
             name: name.into(),
             options: config.options,

@@ -26,12 +26,17 @@ impl FunctionRewrite for SapComparisons {
     fn rewrite(&self, mut expr: Expr, schema: &DFSchema, _: &ConfigOptions) -> Result<Transformed<Expr>> {
         use Operator::*;
         let mut operands: Vec<&mut Expr> = match &mut expr {
-            Expr::BinaryExpr(binary) if matches!(binary.op, Eq | NotEq | Lt | LtEq | Gt | GtEq) => vec![&mut binary.left, &mut binary.right],
+            Expr::BinaryExpr(binary) if matches!(binary.op, Eq | NotEq | Lt | LtEq | Gt | GtEq) => {
+                vec![&mut binary.left, &mut binary.right]
+            }
             Expr::Between(between) => vec![&mut between.expr, &mut between.low, &mut between.high],
             Expr::InList(list) => [&mut *list.expr].into_iter().chain(&mut list.list).collect(),
-            Expr::Case(case) if case.expr.is_some() => {
-                case.expr.iter_mut().chain(case.when_then_expr.iter_mut().map(|(when, _)| when)).map(Box::as_mut).collect()
-            }
+            Expr::Case(case) if case.expr.is_some() => case
+                .expr
+                .iter_mut()
+                .chain(case.when_then_expr.iter_mut().map(|(when, _)| when))
+                .map(Box::as_mut)
+                .collect(),
             _ => return Ok(Transformed::no(expr)),
         };
         let mut changed = widen_times(&mut operands, schema);
@@ -61,7 +66,9 @@ fn widen_times(operands: &mut [&mut Expr], schema: &DFSchema) -> bool {
     if operands.iter().any(|operand| matches!(operand, Expr::BinaryExpr(_))) {
         return false;
     }
-    let Some(finest) = operands.iter().filter_map(|operand| type_of(operand)).find(|found| matches!(found, DataType::Time64(_))) else {
+    let Some(finest) =
+        operands.iter().filter_map(|operand| type_of(operand)).find(|found| matches!(found, DataType::Time64(_)))
+    else {
         return false;
     };
     let coarse = operands.iter_mut().filter(|operand| matches!(type_of(operand), Some(DataType::Time32(_))));

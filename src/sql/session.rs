@@ -12,8 +12,8 @@ use parking_lot::Mutex;
 
 use super::amount::SapAmount;
 use super::catalog::{SapSchema, SapTableFunction};
-use super::estimates::EstimateJoinedTables;
 use super::comparisons::SapComparisons;
+use super::estimates::EstimateJoinedTables;
 use super::settings::Settings;
 use crate::config::{Config, SystemConfig};
 use crate::source::{Error, Report, System};
@@ -112,7 +112,7 @@ impl Spile {
         state.register_udtf("sap_table", Arc::new(SapTableFunction { spile: self.clone(), settings }));
         state.register_udf(Arc::new(ScalarUDF::from(SapAmount::new(self.clone()))))?;
         state.register_function_rewrite(Arc::new(SapComparisons))?;
-state.register_expr_planner(Arc::new(SapComparisons))?;
+        state.register_expr_planner(Arc::new(SapComparisons))?;
         super::functions::register(&mut state)?;
         super::decimal::register(&mut state)?;
         super::csv::register(&mut state)?;

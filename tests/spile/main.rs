@@ -5,6 +5,7 @@ mod copy;
 mod currency;
 mod paging;
 mod parquet;
+mod peers;
 mod pushdown;
 mod pushdown_property;
 mod rfc;

@@ -260,13 +260,11 @@ fn pyarrow_and_duckdb_read_the_types_and_values_and_filter_by_statistics() {
         ("stamp", array(TimestampMicrosecondArray::from_iter_values(rows().map(i64::from)))),
     ]);
     let folder = tempfile::tempdir().unwrap();
-    let mut python = std::process::Command::new(std::env::var("SPILE_PYTHON").unwrap_or(".venv/bin/python".into()));
-    python.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/spile/read_parquet.py"));
+    let mut arguments = vec!["tests/spile/read_parquet.py".to_string()];
     for (name, compression) in [("zstd", ParquetOptions::default().compression), ("snappy", Compression::SNAPPY)] {
         let options = ParquetOptions { compression, row_group_rows: 12_000, ..Default::default() };
         std::fs::write(folder.path().join(name), write(std::slice::from_ref(&table), &options)).unwrap();
-        python.arg(folder.path().join(name));
+        arguments.push(folder.path().join(name).display().to_string());
     }
-    let output = python.output().expect("Python starts");
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    crate::peers::python(&arguments);
 }

@@ -4,7 +4,6 @@ mod conditions;
 mod data;
 mod wire;
 
-use std::process::Command;
 use std::time::Duration;
 
 use spile::rfc::{Destination, Pool, Reply, Request, RfcError, for_each_line, record};
@@ -187,26 +186,5 @@ async fn unsorted_reads_return_changing_subsets_of_the_matches() {
         let mut all = sap.rows(request).await;
         all.sort();
         assert_eq!(all, (10_020..10_100).map(|number| format!("{number:010}")).collect::<Vec<_>>());
-    }
-}
-
-#[tokio::test]
-#[ignore = "needs Python with saprfclib and erpl-pyrfc"]
-async fn third_party_clients_read_the_same_orders() {
-    const FIELDS: [&str; 5] = ["VBELN", "ERDAT", "NETWR", "WAERK", "KUNNR"];
-    let expected = Sap::start(options(3)).cells("VBAK", &FIELDS.join(" "), "").await;
-    for (library, generation) in
-        ["saprfclib", "erpl-pyrfc"].into_iter().flat_map(|name| [(name, 1), (name, 2), (name, 3)])
-    {
-        let sim = Simulator::start(Options { no_compression: false, ..options(generation) }).unwrap();
-        let output = Command::new(std::env::var("SPILE_PYTHON").unwrap_or(".venv/bin/python".into()))
-            .args(["tests/peers/read_table.py", library, &sim.port().to_string(), "VBAK"])
-            .args(FIELDS)
-            .output()
-            .unwrap();
-        assert!(output.status.success(), "{library}: {}", String::from_utf8_lossy(&output.stderr));
-        let rows: Vec<serde_json::Value> = serde_json::from_slice(&output.stdout).unwrap();
-        let rows: Vec<_> = rows.iter().map(|row| FIELDS.map(|name| row[name].as_str().unwrap()).to_vec()).collect();
-        assert_eq!(expected, rows, "{library}, generation {generation}");
     }
 }

@@ -123,15 +123,17 @@ impl Scan {
                 // A page of several calls lets the next one start after its first, which alone keeps connections busy.
                 let ahead = (workers.div_ceil(plan.calls()) - 1).saturating_sub(queue.len());
                 let reader = reader.clone();
-                tasks.spawn(async move { match reader.lead(range.clone(), plan, rows, ahead).await {
-Ok(lead) => Step::Led(lead.into()),
-Err(error) => Step::Failed(error, range, rows),
-} });
+                tasks.spawn(async move {
+                    match reader.lead(range.clone(), plan, rows, ahead).await {
+                        Ok(lead) => Step::Led(lead.into()),
+                        Err(error) => Step::Failed(error, range, rows),
+                    }
+                });
             }
             let Some(step) = tasks.join_next().await else { return Ok(()) };
             match step? {
                 Step::Led(lead) => {
-let Lead { page, rest } = *lead;
+                    let Lead { page, rest } = *lead;
                     let is_full_read = scan.limit.is_none() && scan.conditions == [Condition::TRUE];
                     if !rest.is_empty() && _estimate.is_none() && is_full_read && scan.reports && report.is_watched() {
                         _estimate = Some(spawn(expect_rows(scan.table.clone())));

@@ -1,0 +1,91 @@
+"""Starts simulators, and measures whole processes."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import tomllib
+import urllib.request
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+SPILE = os.environ.get("SPILE", str(ROOT / "target/release/spile"))
+
+
+@dataclass
+class Cost:
+    cpu: float
+    wall: float
+    peak_mib: float
+
+
+def measure(command: Sequence[str]) -> Cost:
+    """User plus system seconds, wall seconds and peak memory of one process."""
+    # A child's peak starts at the size of its parent, so GNU time, which is small, stands in between.
+    with tempfile.NamedTemporaryFile("r") as peak:
+        start = time.perf_counter()
+        environment = os.environ | {"DATAZOO_DISABLE_TELEMETRY": "1"}
+        timed = ["time", "--format=%M", f"--output={peak.name}", *command]
+        process = subprocess.Popen(timed, stdout=subprocess.DEVNULL, env=environment)
+        _, status, usage = os.wait4(process.pid, 0)
+        wall = time.perf_counter() - start
+        if status != 0:
+            sys.exit(f"failed: {' '.join(command)}")
+        return Cost(usage.ru_utime + usage.ru_stime, wall, int(peak.read()) / 1024)
+
+
+def median(costs: Sequence[Cost]) -> Cost:
+    return Cost(*(statistics.median(values) for values in zip(*((c.cpu, c.wall, c.peak_mib) for c in costs))))
+
+
+@dataclass
+class Simulator:
+    folder: Path
+
+    @property
+    def settings(self) -> str:
+        return (self.folder / "sim.toml").read_text()
+
+    @property
+    def output(self) -> Path:
+        return self.folder / "spile.parquet"
+
+    def setting(self, key: str) -> str:
+        return str(tomllib.loads(self.settings)["systems"]["sim"][key])
+
+    def stats(self) -> dict[str, int]:
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(self.setting("url") + "/sim/stats") as reply:
+            return json.load(reply)
+
+    def copy(self, query: str, settings: str = "") -> Cost:
+        """Has Spile write the query's rows to `output`."""
+        config = self.folder / "spile.toml"
+        config.write_text(self.settings + settings)
+        return measure([SPILE, "--config", str(config), "sql", f"COPY ({query}) TO '{self.output}'"])
+
+    def copy_with_peer(self, table: str, path: Path) -> Cost:
+        logon = [self.setting(key) for key in ("port", "user", "password")]
+        return measure([sys.executable, str(ROOT / "benches/rfc_script.py"), *logon, table, str(path)])
+
+
+@contextmanager
+def simulator(*options: str) -> Iterator[Simulator]:
+    with tempfile.TemporaryDirectory() as name:
+        config = Path(name) / "sim.toml"
+        command = [SPILE, "sim", "--port=0", "--http-port=0", f"--write-config={config}", *options]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+            try:
+                while not config.exists():
+                    if process.poll() is not None:
+                        sys.exit(f"failed: {' '.join(command)}")
+                    time.sleep(0.01)
+                yield Simulator(Path(name))
+            finally:
+                process.terminate()

@@ -1,7 +1,5 @@
 //! One column's cells within a block of fixed-width rows.
 
-/// Sixteen blanks.
-pub const BLANKS: u128 = u128::from_ne_bytes([b' '; 16]);
 /// Bytes that must follow the last row, so that any cell can be read in whole words.
 pub const SLACK: usize = 16;
 
@@ -17,6 +15,8 @@ pub struct Cells<'a> {
     pub wide_stride: usize,
     pub width: usize,
     pub rows: usize,
+    /// If false, some cell may hold more than ASCII.
+    pub is_ascii: bool,
 }
 
 impl Cells<'_> {

@@ -4,6 +4,8 @@ use super::builder::Builder;
 use super::cells::{Cells, SLACK};
 use super::{ColumnSpec, Stored};
 
+const CACHE_LINE: usize = 64;
+
 /// Where a field stands in a row, in UTF-16 units.
 #[derive(Clone, Copy, Debug)]
 pub struct Slot {
@@ -60,7 +62,10 @@ impl FixedDecoder {
         }
         let is_first = self.previous.is_empty();
         self.previous.resize(used, 0);
-        self.changes.fill(u8::from(is_first));
+        self.changes.fill(0);
+        // The rows may have left the cache. Loads that wait for nothing else bring them back many at a time.
+        let lines = block.chunks_exact(self.row_bytes).flat_map(|row| row[..2 * used].iter().step_by(CACHE_LINE));
+        std::hint::black_box(lines.fold(0, |all, byte| all | byte));
         self.narrow.resize(self.narrow.len().max(rows * used + SLACK), 0);
         for (wide, narrow) in block.chunks_exact(self.row_bytes).zip(self.narrow.chunks_exact_mut(used)) {
             narrow_row(wide, narrow, &self.previous, &mut self.changes);
@@ -69,7 +74,8 @@ impl FixedDecoder {
 
         for column in &mut self.columns {
             let Slot { start, width } = column.slot;
-            if !is_first && self.changes[start..start + width].iter().all(|&change| change == 0) {
+            let changes = self.changes[start..start + width].iter().fold(0, |all, change| all | change);
+            if changes == 0 && !is_first {
                 column.pending += rows;
                 continue;
             }
@@ -82,6 +88,7 @@ impl FixedDecoder {
                 wide_stride: self.row_bytes,
                 width,
                 rows,
+                is_ascii: changes.is_ascii(),
             });
         }
     }

@@ -7,10 +7,13 @@ use arrow::buffer::OffsetBuffer;
 
 use super::Stored;
 use super::builder::Builder;
-use super::cells::{BLANKS, Cells};
+use super::cells::Cells;
 use super::stored::Faults;
 
-const BEYOND_ASCII: u128 = u128::from_ne_bytes([0x80; 16]);
+const BLANKS: u128 = u128::from_ne_bytes([b' '; 16]);
+
+/// So many rows tell how long the rest will be.
+const SAMPLE_ROWS: usize = 100;
 
 pub(super) struct TextBuilder {
     bytes: Vec<u8>,
@@ -28,53 +31,76 @@ impl TextBuilder {
 
     /// Room for the whole column is taken only once it turns out not to be constant.
     fn reserve(&mut self) {
-        self.offsets.reserve_exact((self.expected + 1).saturating_sub(self.offsets.len()));
+        let rows = self.offsets.len() - 1;
+        let remaining = self.expected.saturating_sub(rows);
+        self.offsets.reserve_exact(remaining);
+        if rows >= SAMPLE_ROWS {
+            self.bytes.reserve(self.bytes.len() * remaining / rows);
+        }
     }
 
-    /// Adds a cell that holds more than ASCII. ABAP cuts text between any two units, even those of one character.
-    #[cold]
-    fn transcode(&mut self, units: impl Iterator<Item = u16>) {
-        for decoded in char::decode_utf16(units) {
+    /// Copies and trims `WORD` characters at a time, without a branch. `SHORT` cells are a single word.
+    fn add_ascii<const WORD: usize, const SHORT: bool>(&mut self, cells: Cells<'_>) {
+        let last = if SHORT { 0 } else { (cells.width - 1) / WORD * WORD };
+        let (last_mask, start) = (cells.mask(last), self.bytes.len());
+        self.bytes.resize(start + cells.rows * cells.width + WORD, 0);
+        let (bytes, mut end) = (&mut self.bytes[..], start);
+        self.offsets.extend((0..cells.rows).map(|row| {
+            let (mut length, cell) = (0, &cells.narrow[row * cells.narrow_stride..][..last + WORD]);
+            let words = cell.as_chunks::<WORD>().0.iter().zip(bytes[end..end + last + WORD].as_chunks_mut().0);
+            for (offset, (word, copy)) in (0..).step_by(WORD).zip(words) {
+                *copy = *word;
+                let mut padded = [b' '; 16];
+                padded[..WORD].copy_from_slice(word);
+                let marks = (u128::from_le_bytes(padded) ^ BLANKS) & if offset == last { last_mask } else { u128::MAX };
+                length = if marks == 0 { length } else { offset + marks.ilog2() as usize / 8 + 1 };
+            }
+            end += length;
+            end as i32
+        }));
+        self.bytes.truncate(end);
+    }
+
+    /// Adds a cell that may hold more than ASCII. ABAP cuts text between any two units, even those of one character.
+    fn add_any(&mut self, cells: Cells<'_>, row: usize) {
+        let narrow = trimmed(cells.cell(row));
+        if narrow.is_ascii() {
+            return self.push(narrow);
+        }
+        for decoded in char::decode_utf16(cells.units(row, narrow.len())) {
             self.lone_surrogates += u64::from(decoded.is_err());
             let character = decoded.unwrap_or(char::REPLACEMENT_CHARACTER);
             self.bytes.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
         }
+        self.offsets.push(self.bytes.len() as i32);
     }
+}
+
+fn trimmed(mut cell: &[u8]) -> &[u8] {
+    while let Some(shorter) = cell.strip_suffix(b"        ") {
+        cell = shorter;
+    }
+    while let Some(shorter) = cell.strip_suffix(b" ") {
+        cell = shorter;
+    }
+    cell
 }
 
 impl Builder for TextBuilder {
     fn push(&mut self, cell: &[u8]) {
-        let padding = if self.padded { cell.iter().rev().take_while(|&&byte| byte == b' ').count() } else { 0 };
-        self.bytes.extend_from_slice(&cell[..cell.len() - padding]);
+        self.bytes.extend_from_slice(if self.padded { trimmed(cell) } else { cell });
         self.offsets.push(self.bytes.len() as i32);
     }
 
-    /// Copies and trims sixteen characters at a time.
     fn extend(&mut self, cells: Cells<'_>) {
         if cells.rows > 1 {
             self.reserve();
         }
-        let last = cells.width.saturating_sub(1) / 16 * 16;
-        let last_mask = cells.mask(last);
-        for row in 0..cells.rows {
-            let start = self.bytes.len();
-            let (mut length, mut seen) = (0, 0);
-            let mut copy = |offset: usize, mask: u128| {
-                let word = cells.word(row, offset);
-                let marks = (word ^ BLANKS) & mask;
-                self.bytes.extend_from_slice(&word.to_le_bytes());
-                seen |= marks;
-                length = if marks == 0 { length } else { offset + 16 - marks.leading_zeros() as usize / 8 };
-            };
-            (0..last).step_by(16).for_each(|offset| copy(offset, u128::MAX));
-            copy(last, last_mask);
-            if seen & BEYOND_ASCII == 0 {
-                self.bytes.truncate(start + length);
-            } else {
-                self.bytes.truncate(start);
-                self.transcode(cells.units(row, length));
-            }
-            self.offsets.push(self.bytes.len() as i32);
+        match cells.width {
+            _ if !cells.is_ascii => (0..cells.rows).for_each(|row| self.add_any(cells, row)),
+            ..=8 => self.add_ascii::<8, true>(cells),
+            9..=16 => self.add_ascii::<16, true>(cells),
+            _ => self.add_ascii::<16, false>(cells),
         }
     }
 

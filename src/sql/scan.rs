@@ -51,6 +51,8 @@ pub struct SapScanExec {
     properties: Arc<PlanProperties>,
     /// The partitions of the running read that have not been asked for yet.
     unclaimed: Arc<Mutex<Vec<Option<Batches>>>>,
+    /// What that read asked SAP for.
+    sent: Arc<Mutex<Option<Pushdown>>>,
     metrics: ExecutionPlanMetricsSet,
 }
 
@@ -77,6 +79,7 @@ impl SapScanExec {
             report,
             properties: properties.into(),
             unclaimed: Arc::default(),
+            sent: Arc::default(),
             metrics: ExecutionPlanMetricsSet::new(),
         }
     }
@@ -111,7 +114,8 @@ impl SapScanExec {
         for hint in self.late_filter().hints(self.scan.table.fields(), &self.scan.options) {
             self.report.notice(hint);
         }
-        let scan = Scan { conditions: self.pushdown().conditions, ..self.scan.clone() };
+        let conditions = self.sent.lock().insert(self.pushdown()).conditions.clone();
+        let scan = Scan { conditions, ..self.scan.clone() };
         *unclaimed = scan.start(self.scan.parallelism()).into_iter().map(Some).collect();
         unclaimed[partition].take().expect("a new read has every partition")
     }
@@ -171,7 +175,8 @@ impl ExecutionPlan for SapScanExec {
             // As for a filter in SQL, a condition of the user's is taken to leave a fifth of the rows.
             let share = if self.scan.conditions == [Condition::TRUE] { 1 } else { 5 };
             let partitions = args.partition().map_or(1, |_| self.scan.parallelism());
-            let rows = (rows as usize).min(self.scan.limit.unwrap_or(usize::MAX)).div_ceil(share * partitions);
+            let most = self.scan.limit.or(self.filter.most_rows(self.scan.table.fields())).unwrap_or(usize::MAX);
+            let rows = (rows as usize).min(most).div_ceil(share * partitions);
             statistics.num_rows = Precision::Inexact(rows);
         }
         Ok(statistics.into())
@@ -198,7 +203,9 @@ impl ExecutionPlan for SapScanExec {
 
 impl DisplayAs for SapScanExec {
     fn fmt_as(&self, format: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
-        let (table, Pushdown { conditions, left_out }) = (&self.scan.table, self.pushdown());
+        let (table, sent) = (&self.scan.table, self.sent.lock().clone());
+        let is_pending = sent.is_none() && !self.late_filters.is_empty();
+        let Pushdown { conditions, left_out } = sent.unwrap_or_else(|| self.pushdown());
         let mut parts = vec![
             format!("table={}.{}", table.system().name(), table.name()),
             format!("columns={}", self.scan.columns.len()),
@@ -216,7 +223,7 @@ impl DisplayAs for SapScanExec {
             }
             [] => {}
         }
-        parts.extend((!self.late_filters.is_empty()).then(|| "dynamic_filter=added at run time".into()));
+        parts.extend(is_pending.then(|| "dynamic_filter=added at run time".into()));
         parts.extend((!left_out.is_empty()).then(|| format!("not_pushed=[{}]", left_out.join("; "))));
         match format {
             DisplayFormatType::TreeRender => f.write_str(&parts.join("\n")),

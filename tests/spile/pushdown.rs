@@ -139,6 +139,15 @@ async fn a_join_on_several_columns_sends_each() {
 }
 
 #[tokio::test]
+async fn one_row_of_the_bigger_table_is_read_first() {
+    let sap = Sap::new(Options { scale: 100_000, ..generation(3) });
+    let order = sap.rows("SELECT vbeln FROM sim.vbak LIMIT 1").await.remove(0);
+    let sql = format!("SELECT name1 FROM sim.kna1 JOIN sim.vbak USING (kunnr) WHERE vbeln = '{order}'");
+    assert_eq!(sap.rows(&sql).await.len(), 1);
+    assert!(sap.sim.stats().rows_read < 10);
+}
+
+#[tokio::test]
 async fn only_a_join_has_sap_count_rows() {
     let sap = Sap::new(generation(3));
     assert!(!sap.scan_in("EXPLAIN SELECT vbeln FROM sim.vbak").await.contains("estimated_rows"));

@@ -41,7 +41,7 @@ impl Default for ParquetOptions {
     fn default() -> Self {
         Self {
             compression: Compression::ZSTD(ZstdLevel::default()),
-            row_group_bytes: 32 << 20,
+            row_group_bytes: 16 << 20,
             row_group_rows: 1 << 20,
         }
     }

@@ -83,12 +83,37 @@ impl Filter {
         }
     }
 
+    /// A guess at the most rows that pass, where the filter lists keys, or numbers such as those of documents.
+    pub fn most_rows(&self, fields: &[Field]) -> Option<usize> {
+        const IDENTIFIER_LENGTH: usize = 10;
+        const ROWS_FOR_AN_IDENTIFIER: usize = 100;
+        let listed = |column: usize| {
+            self.conjuncts().iter().find_map(|part| match part {
+                Self::Values { field, set } if *field == column => {
+                    Some(set.texts().filter(|texts| !texts.contains(&""))?.len())
+                }
+                _ => None,
+            })
+        };
+        let columns = |wanted: fn(&Field) -> bool| (0..fields.len()).filter(move |&column| wanted(&fields[column]));
+        let keys: Option<Vec<_>> =
+            columns(|field| field.key && field.data_type != DataType::Client).map(listed).collect();
+        let by_key = keys.and_then(|counts| counts.into_iter().reduce(usize::saturating_mul));
+        let by_identifier =
+            columns(|field| field.length >= IDENTIFIER_LENGTH && field.padded_length().is_some()).filter_map(listed);
+        by_identifier.map(|count| count * ROWS_FOR_AN_IDENTIFIER).chain(by_key).min()
+    }
+
+    fn conjuncts(&self) -> &[Self] {
+        if let Self::All(parts) = self { parts } else { std::slice::from_ref(self) }
+    }
+
     /// The conditions that find the rows of `table` that pass, under `options`. A long list of values is spread over
     /// up to `most_conditions`; one that is longer still is sent as a range.
     pub fn for_sap(&self, table: &Table, options: &ReadOptions, most_conditions: usize) -> Pushdown {
         let mut pushdown = Pushdown { conditions: vec![Condition::TRUE], left_out: Vec::new() };
         let mut values = 0;
-        for part in if let Self::All(parts) = self { parts } else { std::slice::from_ref(self) } {
+        for part in self.conjuncts() {
             let can_spread = pushdown.conditions.len() == 1 && matches!(part, Self::Values { .. });
             let longest = LONGEST_LIST * if can_spread { most_conditions } else { 1 };
             let condition = part.condition(table, options, longest, &mut pushdown.left_out);

@@ -1,5 +1,7 @@
 //! Finds out which read functions a system has, and picks one for each field of a table.
 
+use std::sync::atomic::AtomicBool;
+
 use tokio::sync::OnceCell;
 
 use super::fetch::{layout, request};
@@ -68,6 +70,8 @@ impl Route {
 pub struct Functions {
     generation: OnceCell<Generation>,
     wide: OnceCell<Option<&'static str>>,
+    /// Set once SAP has refused to count rows. Each refusal leaves a dump.
+    pub may_not_count: AtomicBool,
 }
 
 async fn has(system: &System, function: &str, parameters: &[&str]) -> Result<bool, Error> {

@@ -83,10 +83,13 @@ impl Reader {
     /// Notes how much memory the rows take, and how often each column is filled.
     fn learn_from(&self, page: &Page) -> Result<(), Error> {
         let rows = page.keys.rows;
-        let strings = page.columns.iter().filter(|&(&column, _)| self.scan.table.fields()[column].length == 0);
-        self.expect_string_bytes(
-            strings.map(|(_, stored)| stored.array.get_buffer_memory_size()).sum::<usize>() / rows,
-        );
+        let mut row_bytes = 0;
+        for (&column, stored) in &page.columns {
+            if !stored.is_constant() || self.scan.table.fields()[column].length == 0 {
+                row_bytes += stored.array.to_data().get_slice_memory_size()? / stored.array.len();
+            }
+        }
+        self.expect_row_bytes(row_bytes);
         if rows < SAMPLE_ROWS.0 {
             return Ok(());
         }

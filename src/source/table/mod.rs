@@ -17,6 +17,7 @@ mod scan;
 mod stride;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use arrow::array::RecordBatch;
@@ -32,7 +33,7 @@ use super::filter::Filter;
 use super::system::with_retries;
 use super::{Error, System, spawn};
 use crate::abap::{Condition, DataType, Field, ReadOptions, metadata, parse_condition};
-use crate::rfc::Request;
+use crate::rfc::{Request, RfcError};
 
 /// Counting a big table can take minutes on a row store. One that takes longer than this is simply big.
 const COUNT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -155,16 +156,18 @@ impl Table {
     async fn count(&self) -> Option<u64> {
         const FUNCTION: &str = "EM_GET_NUMBER_OF_ENTRIES";
         const NAME_BYTES: usize = 60;
-        let pool = &self.system.pool;
+        let (pool, refused) = (&self.system.pool, &self.system.functions.may_not_count);
         // What it does with a view is not established.
-        if self.description.kind == Kind::View {
+        if self.description.kind == Kind::View || refused.load(Relaxed) {
             return None;
         }
         let width = pool.interface(FUNCTION).await.ok()??.parameter("IT_TABLES")?.length;
         let mut row: Vec<_> = format!("{:30}", self.name()).encode_utf16().flat_map(u16::to_le_bytes).collect();
         row.resize(width, 0);
         let request = Request::new(FUNCTION).table("IT_TABLES", width, row).want("IT_TABLES");
-        let row = pool.call(&request).await.ok()?.table("IT_TABLES")?.to_vec().ok()?;
+        let reply = pool.call(&request).await;
+        refused.fetch_or(matches!(reply, Err(RfcError::NotAuthorized { .. } | RfcError::Dump { .. })), Relaxed);
+        let row = reply.ok()?.table("IT_TABLES")?.to_vec().ok()?;
         let rows = match row.get(NAME_BYTES..)? {
             &[a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
             _ => return None,

@@ -40,7 +40,8 @@ impl Reader {
         let faulty =
             page.columns.iter().filter(|&(&column, stored)| !stored.faults.is_empty() && is_number(&fields[column]));
         let columns: Vec<_> = faulty.map(|(&column, _)| column).collect();
-        if !columns.is_empty() && !self.reads_whole_rows() {
+        let came_in_lines = page.plan.calls() == 1 && page.plan.lead.route == Route::Lines;
+        if !columns.is_empty() && !came_in_lines {
             if self.access.has_lines() {
                 if !self.can_join(page)? {
                     self.read_whole_rows();
@@ -131,6 +132,10 @@ impl Reader {
         let problem = match field.data_type {
             DataType::Date if self.scan.options.dates.invalid == Replacement::Error && text.len() <= 8 => format!(
                 "'{text}' is not a date; set invalid_date_replacement to a date or \"null\", or converts_dates to false"
+            ),
+            _ if text.starts_with('?') => format!(
+                "SAP sent '{}', whose separator may be a point or may group digits; select fewer columns",
+                &text[1..]
             ),
             DataType::Date | DataType::Time | DataType::UtcLong => {
                 format!("SAP sent '{text}', which is not in the stored form; leave the column out")

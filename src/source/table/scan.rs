@@ -22,7 +22,7 @@ use crate::abap::{Condition, ReadOptions};
 use crate::decode::{ColumnSpec, Stored};
 use crate::source::{Error, Tally, spawn};
 
-const MOST_PAGE_ROWS: usize = 30_000;
+const MOST_PAGE_ROWS: usize = 20_480;
 /// The size of a page that is read to learn from, before anything is known of the columns or the keys.
 const FIRST_PAGE_ROWS: usize = 1_000;
 /// A page that SAP can't serve at this size is not failing for its size.
@@ -193,7 +193,8 @@ pub struct Reader {
     /// For each column, the leading digits of the overflowed number that was recovered last.
     pub leading_digits: Mutex<HashMap<usize, i128>>,
     most_rows: AtomicUsize,
-    string_bytes: AtomicUsize,
+    /// The most that a row has taken in Arrow.
+    row_bytes: AtomicUsize,
     whole_rows: AtomicBool,
 }
 
@@ -226,7 +227,7 @@ impl Reader {
             constants: Constants::default(),
             leading_digits: Mutex::default(),
             most_rows: scan.page_rows().into(),
-            string_bytes: 0.into(),
+            row_bytes: 0.into(),
             whole_rows: false.into(),
             scan,
         })
@@ -234,17 +235,17 @@ impl Reader {
 
     /// The rows to ask for in the next page.
     pub fn page_rows(&self) -> usize {
-        // ET_DATA comes uncompressed, and is held as XML beside the strings made from it.
-        let by_strings = self.scan.options.package_size / (4 * self.string_bytes.load(Relaxed)).max(1);
-        self.most_rows.load(Relaxed).min(by_strings).max(1)
+        // Several pages are in memory at a time, so each gets a part of the budget there.
+        let by_memory = self.scan.options.package_size / (4 * self.row_bytes.load(Relaxed)).max(1);
+        self.most_rows.load(Relaxed).min(by_memory).max(1)
     }
 
     fn has_strings(&self) -> bool {
         self.columns.iter().any(|&column| self.scan.table.fields()[column].length == 0)
     }
 
-    pub fn expect_string_bytes(&self, per_row: usize) {
-        self.string_bytes.fetch_max(per_row, Relaxed);
+    pub fn expect_row_bytes(&self, per_row: usize) {
+        self.row_bytes.fetch_max(per_row, Relaxed);
     }
 
     /// From now on, each page is one call: the rows have turned out not to be joinable.

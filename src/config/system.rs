@@ -80,7 +80,7 @@ impl SystemConfig {
             client: format!("{client:03}"),
             user: text("user").ok_or("user is missing")?.into(),
             language: text("lang").map_or(Ok('E'), language)?,
-            timeout: Duration::from_secs(number(settings, "timeout", 1..=604_800)?.unwrap_or(600)),
+            timeout: Duration::from_secs(number(settings, "timeout", 1..=604_800)?.unwrap_or(900)),
             max_connections: number(settings, "max_connections", 1..=64)?.unwrap_or(4),
             options,
             name: name.into(),

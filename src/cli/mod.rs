@@ -58,7 +58,7 @@ pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let outcome = tokio::runtime::Runtime::new().map_err(Failure::from).and_then(|runtime| {
         let outcome = runtime.block_on(run(arguments));
-        runtime.shutdown_timeout(std::time::Duration::from_secs(5));
+        runtime.shutdown_timeout(std::time::Duration::from_secs(2));
         outcome
     });
     outcome.map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)

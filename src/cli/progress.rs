@@ -12,6 +12,7 @@ use crate::source::Report;
 /// Quick statements show no bar at all.
 const DELAY: Duration = Duration::from_millis(500);
 const TICK: Duration = Duration::from_millis(100);
+const WAITING: &str = "{spinner} {elapsed}";
 const COUNTING: &str = "{spinner} {human_pos} rows read, {rate} rows/s, {elapsed}";
 const FILLING: &str = "{bar:30} {human_pos} of {human_len} rows, {rate} rows/s, {eta} left";
 
@@ -60,7 +61,11 @@ async fn follow(bar: ProgressBar, report: Arc<Report>) {
     loop {
         let rows = report.rows();
         let total = report.expected_rows().filter(|&total| total >= rows);
-        bar.set_style(style(if total.is_some() { FILLING } else { COUNTING }));
+        bar.set_style(style(match (rows, total) {
+            (0, _) => WAITING,
+            (_, None) => COUNTING,
+            (_, Some(_)) => FILLING,
+        }));
         bar.update(|state| {
             state.set_len(total.unwrap_or(rows));
             state.set_pos(rows);

@@ -1,7 +1,12 @@
 //! The interactive SQL shell.
 
+use rustyline::completion::Completer;
 use rustyline::error::ReadlineError;
-use rustyline::{Behavior, Config, DefaultEditor};
+use rustyline::highlight::Highlighter;
+use rustyline::hint::Hinter;
+use rustyline::history::{FileHistory, History};
+use rustyline::validate::{ValidationContext, ValidationResult, Validator};
+use rustyline::{Behavior, Config, Editor, Helper};
 
 use super::failure::{Failure, note};
 use super::script;
@@ -20,56 +25,93 @@ impl From<ReadlineError> for Failure {
 }
 
 pub async fn run(session: &mut Session<'_>) -> Result<(), Failure> {
-    let config = Config::builder().behavior(Behavior::PreferTerm).max_history_size(HISTORY_LENGTH)?.build();
-    let mut editor = DefaultEditor::with_config(config)?;
-    // The shell works without a history, so failing to load or save one is no error.
-    let history = std::env::home_dir().map(|home| home.join(HISTORY_FILE));
-    if let Some(history) = &history {
-        editor.load_history(history).ok();
-    }
+    let mut history = FileHistory::new();
+    history.set_max_len(HISTORY_LENGTH)?;
+    // The shell works without a history file, so failing to load or save one is no error.
+    let file = std::env::home_dir().map(|home| home.join(HISTORY_FILE));
+    file.as_ref().and_then(|file| history.load(file).ok());
     note(HELP);
-    while let Some(sql) = tokio::task::block_in_place(|| read_statement(&mut editor))? {
-        editor.add_history_entry(&sql)?;
-        if let Some(history) = &history {
-            editor.append_history(history).ok();
-        }
-        match session.run(&sql).await {
-            Ok(()) => {}
-            Err(Failure::Terminated) => return Err(Failure::Terminated),
-            Err(failure) => {
-                if matches!(failure, Failure::Interrupted) {
-                    session.spile.close().await;
-                }
-                failure.report();
+    loop {
+        let typed;
+        (typed, history) = prompt(session, history).await?;
+        let sql = match typed {
+            Err(ReadlineError::Eof) => return Ok(()),
+            Err(ReadlineError::Interrupted) => continue,
+            typed => typed?,
+        };
+        match command(&sql) {
+            Some(Command::Quit) => return Ok(()),
+            Some(Command::Help) => note(HELP),
+            None => {
+                history.add(sql.trim())?;
+                file.as_ref().and_then(|file| history.append(file).ok());
+                execute(session, &sql).await?;
             }
         }
     }
+}
+
+async fn execute(session: &mut Session<'_>, sql: &str) -> Result<(), Failure> {
+    let Err(failure) = session.run(sql).await else { return Ok(()) };
+    match failure {
+        Failure::Terminated => return Err(failure),
+        Failure::Interrupted => session.spile.close().await,
+        _ => {}
+    }
+    failure.report();
     Ok(())
 }
 
-/// `None` when the user leaves.
-fn read_statement(editor: &mut DefaultEditor) -> Result<Option<String>, ReadlineError> {
-    let mut sql = String::new();
+/// An editor keeps Ctrl-C to itself for as long as it lives, so each statement gets a new one.
+async fn prompt(
+    session: &mut Session<'_>,
+    history: FileHistory,
+) -> Result<(rustyline::Result<String>, FileHistory), Failure> {
+    let mut typing = tokio::task::spawn_blocking(move || {
+        let mut editor = Editor::with_history(Config::builder().behavior(Behavior::PreferTerm).build(), history)?;
+        editor.set_helper(Some(WholeStatements));
+        Ok((editor.readline("spile> "), std::mem::take(editor.history_mut())))
+    });
     loop {
-        let line = match editor.readline(if sql.is_empty() { "spile> " } else { "  ...> " }) {
-            Ok(line) => line,
-            Err(ReadlineError::Eof) => return Ok(None),
-            Err(ReadlineError::Interrupted) => {
-                sql.clear();
-                continue;
-            }
-            Err(error) => return Err(error),
-        };
-        match line.trim().trim_matches([';', '.', '\\']).to_lowercase().as_str() {
-            "q" | "quit" | "exit" if sql.is_empty() => return Ok(None),
-            "?" | "h" | "help" if sql.is_empty() => note(HELP),
-            _ => {
-                sql += &line;
-                if script::is_complete(&sql) {
-                    return Ok(Some(sql));
-                }
-                sql.push('\n');
-            }
+        tokio::select! {
+            typed = &mut typing => return typed.map_err(std::io::Error::from)?,
+            signal = session.interrupt.wait() => if matches!(signal, Failure::Terminated) { return Err(signal) },
         }
     }
 }
+
+enum Command {
+    Quit,
+    Help,
+}
+
+/// In the spellings of the common SQL shells.
+fn command(text: &str) -> Option<Command> {
+    match text.trim().trim_matches([';', '.', '\\']).to_lowercase().as_str() {
+        "q" | "quit" | "exit" => Some(Command::Quit),
+        "?" | "h" | "help" => Some(Command::Help),
+        _ => None,
+    }
+}
+
+/// Makes Enter start a new line until the statement is complete.
+struct WholeStatements;
+
+impl Validator for WholeStatements {
+    fn validate(&self, typed: &mut ValidationContext) -> rustyline::Result<ValidationResult> {
+        let complete = command(typed.input()).is_some() || script::is_complete(typed.input());
+        Ok(if complete { ValidationResult::Valid(None) } else { ValidationResult::Incomplete })
+    }
+}
+
+impl Completer for WholeStatements {
+    type Candidate = String;
+}
+
+impl Hinter for WholeStatements {
+    type Hint = String;
+}
+
+impl Highlighter for WholeStatements {}
+
+impl Helper for WholeStatements {}

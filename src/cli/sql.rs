@@ -64,7 +64,7 @@ impl Arguments {
 pub struct Session<'a> {
     pub spile: &'a Spile,
     context: SessionContext,
-    interrupt: Interrupt,
+    pub interrupt: Interrupt,
     format: Format,
     parameters: Vec<Parameter>,
 }

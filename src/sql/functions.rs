@@ -12,6 +12,8 @@ use datafusion::common::{Result, exec_datafusion_err, exec_err, plan_err};
 use datafusion::execution::{FunctionRegistry, SessionState};
 use datafusion::logical_expr::{ColumnarValue, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility};
 
+use crate::abap::metadata;
+
 /// The longest CHAR field that the dictionary allows.
 const MAX_LENGTH: usize = 30_000;
 
@@ -116,7 +118,7 @@ fn is_digits(text: &str) -> bool {
 }
 
 fn own_length(field: &FieldRef) -> Result<i64> {
-    let length = field.metadata().get("sap.length").and_then(|length| length.parse().ok());
+    let length = field.metadata().get(metadata::LENGTH).and_then(|length| length.parse().ok());
     length.ok_or_else(|| exec_datafusion_err!("alpha_in needs the field's length here, as in alpha_in('1000', 10)"))
 }
 

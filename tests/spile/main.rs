@@ -1,8 +1,12 @@
 //! Every integration test, in one binary.
 
 mod captured;
+mod cli;
+mod config;
 mod copy;
+mod csv;
 mod currency;
+mod functions;
 mod paging;
 mod parquet;
 mod peers;

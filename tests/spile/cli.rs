@@ -1,0 +1,259 @@
+//! The `spile` binary, as users and their scripts run it.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use spile::sim::{Fault, Options, Simulator};
+use tempfile::TempDir;
+
+/// An empty working directory.
+struct Desk(TempDir);
+
+#[derive(Debug)]
+struct Outcome {
+    code: Option<i32>,
+    stdout: String,
+    stderr: String,
+}
+
+impl Desk {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    fn with(name: &str, text: &str) -> Self {
+        let desk = Self::new();
+        std::fs::write(desk.0.path().join(name), text).unwrap();
+        desk
+    }
+
+    fn start(&self, arguments: &[&str]) -> Child {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_spile"));
+        command.args(arguments).current_dir(&self.0);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    }
+
+    fn run(&self, arguments: &[&str]) -> Outcome {
+        finish(self.start(arguments))
+    }
+
+    fn stdout(&self, arguments: &[&str]) -> String {
+        let outcome = self.run(arguments);
+        assert_eq!(outcome.code, Some(0), "{outcome:?}");
+        outcome.stdout
+    }
+
+    fn json(&self, arguments: &[&str]) -> Value {
+        serde_json::from_str(&self.stdout(&[arguments, &["--format", "json"]].concat())).unwrap()
+    }
+
+    /// Expects one line on stderr that holds every part, and nothing on stdout.
+    fn fails(&self, arguments: &[&str], code: i32, parts: &[&str]) -> String {
+        let outcome = self.run(arguments);
+        assert_eq!((outcome.code, outcome.stdout.as_str()), (Some(code), ""), "{outcome:?}");
+        let message = outcome.stderr.strip_prefix("error: ").expect(&outcome.stderr);
+        assert!(message.lines().count() == 1 && !message.contains("error:"), "{message}");
+        assert!(parts.iter().all(|part| message.contains(part)), "{message}");
+        outcome.stderr
+    }
+}
+
+fn finish(child: Child) -> Outcome {
+    let output = child.wait_with_output().unwrap();
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    Outcome { code: output.status.code(), stdout, stderr }
+}
+
+fn wait_until(what: &str, done: impl Fn() -> bool) {
+    let happened = (0..6000).any(|_| {
+        std::thread::sleep(Duration::from_millis(20));
+        done()
+    });
+    assert!(happened, "{what} never happened");
+}
+
+fn simulator(options: Options) -> (Simulator, Desk) {
+    let simulator = Simulator::start(Options { scale: 50, ..options }).unwrap();
+    let desk = Desk::with("spile.toml", &simulator.config_toml());
+    (simulator, desk)
+}
+
+#[cfg(unix)]
+fn press_ctrl_c(child: &Child) {
+    assert!(Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success());
+}
+
+#[test]
+fn each_format_prints_exact_values() {
+    let desk = Desk::new();
+    let sql = "SELECT '東京, \"a\"' city, 12345678901234567890.10 amount, NULL::DATE since";
+    let rule = "+-----------+-------------------------+-------+\n";
+    let header = "| city      |                  amount | since |\n";
+    let row = "| 東京, \"a\" | 12345678901234567890.10 | NULL  |\n";
+    assert_eq!(desk.stdout(&["sql", sql]), [rule, header, rule, row, rule].concat());
+    let csv = "city,amount,since\n\"東京, \"\"a\"\"\",12345678901234567890.10,\n";
+    assert_eq!(desk.stdout(&["sql", sql, "--format", "csv"]), csv);
+    let json = "[{\"city\":\"東京, \\\"a\\\"\",\"amount\":12345678901234567890.10,\"since\":null}]\n";
+    assert_eq!(desk.stdout(&["sql", sql, "--format", "json"]), json);
+}
+
+#[test]
+fn empty_results_and_repeated_names_stay_well_formed() {
+    let desk = Desk::new();
+    assert_eq!(desk.stdout(&["sql", "SELECT 1 a WHERE false", "--format", "csv"]), "a\n");
+    assert_eq!(desk.json(&["sql", "SELECT 1 a WHERE false"]), json!([]));
+    assert_eq!(desk.json(&["sql", "SELECT * FROM (SELECT 1 k) a, (SELECT 2 k) b"]), json!([{"a.k": 1, "b.k": 2}]));
+}
+
+#[test]
+fn statements_come_from_a_file_or_stdin() {
+    let script = "\u{feff}-- a; comment\r\nCREATE VIEW v AS SELECT ';' a;\r\n\r\nSELECT * FROM v;;\r\nSELECT 2 b\r\n";
+    let desk = Desk::with("q.sql", script);
+    assert_eq!(desk.stdout(&["sql", "-f", "q.sql", "--format", "csv"]), "a\n;\nb\n2\n");
+    let mut piped = desk.start(&["sql", "--format", "csv"]);
+    piped.stdin.take().unwrap().write_all(script.as_bytes()).unwrap();
+    assert_eq!(finish(piped).stdout, "a\n;\nb\n2\n");
+    desk.fails(&["sql", "SELECT 1;\nSELEC 2"], 1, &["SELEC", "Line: 2"]);
+    desk.fails(&["sql", "-f", "missing.sql"], 2, &["missing.sql"]);
+}
+
+#[test]
+fn a_parameter_is_a_value_and_never_syntax() {
+    let desk = Desk::new();
+    let sql = "SELECT @Name a, $key b, '@name' c, 100 * @rate d, DATE '2024-01-31' = @day e, count(*) = @n f LIMIT @n";
+    let values = ["name=O'Neil'; SELECT 1 --", "key=0012", "rate=-1.5", "day=20240131", "n=1"];
+    let arguments: Vec<_> =
+        ["sql", sql].into_iter().chain(values.iter().flat_map(|value| ["--param", value])).collect();
+    let expected = json!([{"a": "O'Neil'; SELECT 1 --", "b": "0012", "c": "@name", "d": -150.0, "e": true, "f": true}]);
+    assert_eq!(desk.json(&arguments), expected);
+    desk.fails(&["sql", "SELECT @day"], 2, &["--param day=VALUE"]);
+}
+
+#[test]
+fn a_query_that_fails_midway_does_not_look_whole() {
+    let sql = "SET datafusion.execution.target_partitions = 1; SELECT 1 / (20000 - value) x FROM range(30000)";
+    let [table, csv, json] = ["table", "csv", "json"].map(|format| {
+        let outcome = Desk::new().run(&["sql", sql, "--format", format]);
+        assert!(outcome.code == Some(1) && outcome.stdout.len() > 16_000, "{}", outcome.stderr);
+        outcome.stdout
+    });
+    assert!(table.ends_with("|\n"));
+    assert!(csv.lines().last().unwrap().starts_with("\"spile: the query failed"));
+    assert!(serde_json::from_str::<Value>(&json).is_err());
+}
+
+#[test]
+fn a_closed_pipe_ends_the_query_quietly() {
+    let desk = Desk::new();
+    let mut child = desk.start(&["sql", "SELECT * FROM range(9000000000)", "--format", "csv"]);
+    assert_eq!(BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap(), "value");
+    let outcome = finish(child);
+    assert_eq!((outcome.code, outcome.stderr.as_str()), (Some(0), ""));
+}
+
+#[test]
+fn the_demo_needs_no_setup() {
+    let desk = Desk::new();
+    let tables = desk.json(&["tables", "demo", "vba*"]);
+    assert_eq!([&tables[0]["name"], &tables[1]["name"]], ["vbak", "vbap"]);
+    let fields = desk.json(&["describe", "DEMO.VBAK"]);
+    let netwr = fields.as_array().unwrap().iter().find(|field| field["name"] == "netwr").unwrap();
+    assert_eq!([&netwr["sap_type"], &netwr["type"], &netwr["reference"]], ["CURR", "Decimal128(15, 2)", "vbak.waerk"]);
+    let copied = desk.json(&["sql", "COPY (SELECT vbeln FROM demo.vbak LIMIT 3) TO 'orders'"]);
+    assert_eq!(copied, json!([{"count": 3}]));
+    assert_eq!(desk.json(&["sql", "SELECT count(*) n FROM 'orders/'"]), json!([{"n": 3}]));
+}
+
+#[cfg(unix)]
+#[test]
+fn sim_writes_a_configuration_that_reaches_it() {
+    let desk = Desk::new();
+    let server = desk.start(&["sim", "--scale", "7", "--write-config", "sim.toml"]);
+    wait_until("the configuration", || desk.0.path().join("sim.toml").exists());
+    let counted = desk.run(&["sql", "SELECT count(*) n FROM sim.vbak", "--config", "sim.toml", "--format", "csv"]);
+    press_ctrl_c(&server);
+    assert_eq!(finish(server).code, Some(0));
+    assert_eq!(counted.stdout, "n\n7\n", "{counted:?}");
+}
+
+#[test]
+fn sim_does_not_overwrite_real_systems() {
+    let real = "[systems.erp]\nashost = '127.0.0.1'\nsysnr = 0\nclient = 100\nuser = 'U'";
+    let desk = Desk::with("spile.toml", real);
+    desk.fails(&["sim", "--write-config", "spile.toml"], 2, &["other systems"]);
+    assert_eq!(std::fs::read_to_string(desk.0.path().join("spile.toml")).unwrap(), real);
+}
+
+#[cfg(unix)]
+#[test]
+fn ctrl_c_stops_the_call_in_sap_and_leaves_no_file() {
+    let (simulator, desk) = simulator(Options::default());
+    let (reached, hanging) = std::sync::mpsc::channel();
+    simulator.on_read(move |_, read| (read.table == "VBAK" && reached.send(()).is_ok()).then_some(Fault::Hang));
+    let child = desk.start(&["sql", "COPY (SELECT vbeln FROM sim.vbak) TO 'orders.parquet'"]);
+    hanging.recv_timeout(Duration::from_secs(120)).unwrap();
+    press_ctrl_c(&child);
+    let outcome = finish(child);
+    assert_eq!((outcome.code, outcome.stderr.as_str()), (Some(1), "error: cancelled\n"));
+    wait_until("the cancel", || simulator.stats().cancels > 0);
+    assert_eq!(std::fs::read_dir(&desk.0).unwrap().count(), 1);
+}
+
+#[test]
+fn a_wrong_password_is_tried_once_and_shown_nowhere() {
+    let (simulator, _) = simulator(Options::default());
+    let desk = Desk::with("spile.toml", &simulator.config_toml().replace("\"demo\"", "\"Tr0ub4dor\""));
+    let message =
+        desk.fails(&["sql", "SELECT * FROM sim.vbak JOIN sim.kna1 USING (kunnr), sim.mara"], 1, &["password"]);
+    assert!(!message.to_lowercase().contains("tr0ub4dor"), "{message}");
+    assert_eq!(simulator.stats().logons, 1);
+}
+
+#[test]
+fn unknown_names_get_one_line_with_the_remedy() {
+    let (_simulator, desk) = simulator(Options::default());
+    desk.fails(&["sql", "SELECT * FROM sim.vbax"], 1, &["VBAX", "spile tables"]);
+    desk.fails(&["describe", "sim.vbax"], 1, &["VBAX", "spile tables"]);
+    desk.fails(&["sql", "SELECT * FROM vbak"], 1, &["demo.vbak"]);
+    desk.fails(&["sql", "SELECT * FROM 'missing.csv'"], 1, &["missing.csv", "no such file"]);
+    desk.fails(&["tables", "erp"], 2, &["erp"]);
+    let message =
+        desk.fails(&["sql", "SELECT netwrt FROM sim.vbak"], 1, &["did you mean netwr?", "spile describe sim.vbak"]);
+    assert!(message.len() < 200, "{message}");
+}
+
+#[test]
+fn a_missing_authorisation_names_what_to_ask_for() {
+    let (_simulator, desk) = simulator(Options { denied_tables: vec!["KNA1".into()], ..Options::default() });
+    desk.fails(&["sql", "SELECT * FROM sim.kna1"], 1, &["KNA1", "S_TABU"]);
+    let (_simulator, desk) =
+        simulator(Options { denied_functions: vec!["DDIF_FIELDINFO_GET".into()], ..Options::default() });
+    desk.fails(&["sql", "SELECT * FROM sim.kna1"], 1, &["DDIF_FIELDINFO_GET", "S_RFC"]);
+}
+
+#[test]
+fn a_refused_connection_names_the_address() {
+    // A connected socket holds its port without listening on it.
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let holder = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+    let port = holder.local_addr().unwrap().port();
+    let config =
+        format!("[systems.erp]\nashost = '127.0.0.1'\nport = {port}\nclient = 100\nuser = 'U'\npassword = 'p'");
+    Desk::with("spile.toml", &config).fails(&["sql", "SELECT * FROM erp.vbak"], 1, &[&format!("127.0.0.1:{port}")]);
+}
+
+#[test]
+fn bad_usage_and_configuration_exit_with_2() {
+    let (simulator, desk) = simulator(Options::default());
+    assert_eq!(desk.run(&["describe", "vbak"]).code, Some(2));
+    desk.fails(&["sql", "SELECT 1", "--config", "missing.toml"], 2, &["missing.toml"]);
+    desk.fails(&["--env", "qa", "sql", "SELECT 1"], 2, &["[env.qa]"]);
+    let unset = simulator.config_toml().replace("password = \"demo\"", "password_env = \"UNSET_FOR_THIS_TEST\"");
+    let desk = Desk::with("spile.toml", &unset);
+    assert_eq!(desk.json(&["sql", "SELECT 1 a"]), json!([{"a": 1}]));
+    desk.fails(&["sql", "SELECT * FROM sim.vbak"], 2, &["UNSET_FOR_THIS_TEST"]);
+    assert_eq!(simulator.stats().logons, 0);
+}

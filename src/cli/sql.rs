@@ -24,7 +24,7 @@ use crate::sql::copy;
 #[derive(clap::Args)]
 pub struct Arguments {
     /// One statement, or several with semicolons between them
-    #[arg(conflicts_with = "file")]
+    #[arg(conflicts_with = "file", allow_hyphen_values = true, value_parser = not_an_option)]
     sql: Option<String>,
     /// Reads the statements from a file; - is stdin
     #[arg(short, long)]
@@ -35,6 +35,11 @@ pub struct Arguments {
     /// Gives @NAME or $NAME in the SQL a value; may be repeated
     #[arg(long = "param", value_name = "NAME=VALUE")]
     parameters: Vec<Parameter>,
+}
+
+/// SQL may open with a `--` comment, but then it has more than that line.
+fn not_an_option(text: &str) -> Result<String, &'static str> {
+    if text.starts_with('-') && !text.contains('\n') { Err("there is no such option") } else { Ok(text.into()) }
 }
 
 impl Arguments {

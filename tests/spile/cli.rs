@@ -113,6 +113,8 @@ fn statements_come_from_a_file_or_stdin() {
     let script = "\u{feff}-- a; comment\r\nCREATE VIEW v AS SELECT ';' a;\r\n\r\nSELECT * FROM v;;\r\nSELECT 2 b\r\n";
     let desk = Desk::with("q.sql", script);
     assert_eq!(desk.stdout(&["sql", "-f", "q.sql", "--format", "csv"]), "a\n;\nb\n2\n");
+    assert_eq!(desk.stdout(&["sql", "--format", "csv", "-- a comment\nSELECT 2 b"]), "b\n2\n");
+    assert_eq!(desk.run(&["sql", "--verbose"]).code, Some(2));
     let mut piped = desk.start(&["sql", "--format", "csv"]);
     piped.stdin.take().unwrap().write_all(script.as_bytes()).unwrap();
     assert_eq!(finish(piped).stdout, "a\n;\nb\n2\n");

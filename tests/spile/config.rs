@@ -21,7 +21,7 @@ fn problem(text: &str) -> String {
 fn a_minimal_system_gets_the_defaults() {
     let system = erp("[defaults]\nsystem = 'erp'\n[jobs.a]\ntable = 'VBAK'", None);
     assert_eq!((system.host.as_str(), system.port, system.sysnr), ("sap.example.com", 3307, 7));
-    assert_eq!((system.language, system.timeout, system.max_connections), ('E', Duration::from_secs(600), 4));
+    assert_eq!((system.language, system.timeout, system.max_connections), ('E', Duration::from_secs(900), 4));
 }
 
 #[test]

@@ -42,19 +42,21 @@ pub struct Lead {
     pub page: Option<Page>,
     /// The parts of the range that are still to be read; the last is best read first.
     pub rest: Vec<Range>,
+    /// Where the pages after this one may end, enough for every connection to have one.
+    pub guesses: Vec<Cut>,
 }
 
 impl Reader {
-    /// Asks for a page of `range`, and for one row more to learn whether that is all. `ahead` is how many further
-    /// pages to mark out by guessing.
-    pub async fn lead(&self, range: Range, plan: Plan, mut rows: usize, ahead: usize) -> Result<Lead, Error> {
+    /// Asks for a page of `range`, and for one row more to learn whether that is all.
+    pub async fn lead(&self, range: Range, plan: Plan, mut rows: usize) -> Result<Lead, Error> {
         let condition = range.condition(&self.order);
         loop {
             let mut answer = self.fetch(&plan.lead, &condition, rows + 1, self.access.sorted).await?;
             let Some(keys) = self.keys_of(&answer, plan.lead.route)? else {
-                return Ok(Lead { page: None, rest: vec![range] });
+                return Ok(Lead { rest: vec![range], ..Lead::default() });
             };
             let key_at = |row| self.order.key_at(&keys.arrays, row);
+            let mut guesses = Vec::new();
             let (count, range, rest) = if answer.count == 0 {
                 return Ok(Lead::default());
             } else if answer.count <= rows {
@@ -65,10 +67,15 @@ impl Reader {
             } else if let Some(last) = self.last_of_sorted_page(&keys) {
                 let (low, high) = range.split_at_key(key_at(last));
                 let earlier = last - last / 4;
-                let times = 0.9 * self.page_rows() as f64 / (last - earlier) as f64;
-                (last + 1, low, self.mark_out(high, &key_at(earlier), &key_at(last), times, ahead))
+                // A guess falls a little short, since a page that overshoots costs a call of its own.
+                let times = 0.95 * self.page_rows() as f64 / (last - earlier) as f64;
+                // A page of several calls lets the next one start after its first, which alone keeps connections busy.
+                let ahead = 1..self.scan.parallelism().div_ceil(plan.calls());
+                let guess = |page| stride::beyond(&self.order, &key_at(earlier), &key_at(last), times * page as f64);
+                guesses.extend(ahead.map_while(guess));
+                (last + 1, low, vec![high])
             } else if let Some(rest) = self.split_by_sample(&range, &keys) {
-                return Ok(Lead { page: None, rest });
+                return Ok(Lead { rest, ..Lead::default() });
             } else {
                 // These rows share all of the key that a condition can name.
                 rows = rows.saturating_mul(4).min(i32::MAX as usize - 1);
@@ -78,7 +85,7 @@ impl Reader {
             let keys = keys.first(count);
             let columns = plan.lead.columns.iter().copied().zip(answer.values).collect();
             let page = Page { range, plan, keys, columns, present: vec![true; count], changed: false };
-            return Ok(Lead { page: Some(page), rest });
+            return Ok(Lead { page: Some(page), rest, guesses });
         }
     }
 
@@ -100,19 +107,6 @@ impl Reader {
         let key_at = |row| self.order.key_at(&keys.arrays, row);
         let can_end = |&row: &usize| self.order.can_send(&key_at(row)) && key_at(row) != key_at(row + 1);
         self.access.sorted.then(|| (0..keys.rows - 1).rev().find(can_end))?
-    }
-
-    fn mark_out(&self, mut rest: Range, earlier: &Cut, last: &Cut, times: f64, ahead: usize) -> Vec<Range> {
-        let mut ranges = Vec::new();
-        for cut in (1..=ahead).map_while(|page| stride::beyond(&self.order, earlier, last, times * page as f64)) {
-            if rest.may_hold(&cut) {
-                let (low, high) = rest.split(&cut);
-                ranges.push(low);
-                rest = high;
-            }
-        }
-        ranges.push(rest);
-        ranges
     }
 
     /// An unsorted answer that is full holds any of the range's rows, so it serves only to cut the range: at its middle

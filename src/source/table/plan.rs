@@ -126,6 +126,8 @@ impl Reader {
         let mut dense = self.pack(&dense, &route)?;
         let keys_only = Group { route: usual, columns: Vec::new() };
         let can_lead = dense.iter().position(|group| group.route == usual || group.route == Route::Lines);
+        // An unsorted answer that is too long is thrown away, so it should be no wider than the key.
+        let can_lead = can_lead.filter(|_| self.access.sorted || !takes_several_calls);
         let mut lead = can_lead.map_or_else(|| keys_only.clone(), |place| dense.remove(place));
         lead.columns.extend(keys);
         let closing = (sparse.len() + silent.len() > 0).then(|| dense.pop().unwrap_or(keys_only));

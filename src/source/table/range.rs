@@ -132,6 +132,20 @@ impl Range {
         (low, high)
     }
 
+    /// This range in pieces, split at each of `cuts` that may lie within it.
+    pub fn pieces(mut self, cuts: &[Cut]) -> Vec<Self> {
+        let mut pieces = Vec::new();
+        for cut in cuts {
+            if self.may_hold(cut) {
+                let (low, high) = self.split(cut);
+                pieces.push(low);
+                self = high;
+            }
+        }
+        pieces.push(self);
+        pieces
+    }
+
     /// Splits at a key that SAP returned for this range. It lies within all bounds, so it replaces them.
     pub fn split_at_key(&self, key: Cut) -> (Self, Self) {
         (Self { until: vec![key.clone()], ..self.clone() }, Self { after: vec![key], ..self.clone() })

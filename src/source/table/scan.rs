@@ -120,11 +120,9 @@ impl Scan {
                 let rows = reader.page_rows().min(if starts_small { FIRST_PAGE_ROWS } else { usize::MAX });
                 let rows = rows.min(scan.limit.map_or(usize::MAX, |limit| limit - delivered));
                 let range = queue.pop().expect("the queue is not empty");
-                // A page of several calls lets the next one start after its first, which alone keeps connections busy.
-                let ahead = (workers.div_ceil(plan.calls()) - 1).saturating_sub(queue.len());
                 let reader = reader.clone();
                 tasks.spawn(async move {
-                    match reader.lead(range.clone(), plan, rows, ahead).await {
+                    match reader.lead(range.clone(), plan, rows).await {
                         Ok(lead) => Step::Led(lead.into()),
                         Err(error) => Step::Failed(error, range, rows),
                     }
@@ -133,12 +131,13 @@ impl Scan {
             let Some(step) = tasks.join_next().await else { return Ok(()) };
             match step? {
                 Step::Led(lead) => {
-                    let Lead { page, rest } = *lead;
+                    let Lead { page, rest, guesses } = *lead;
                     let is_full_read = scan.limit.is_none() && scan.conditions == [Condition::TRUE];
                     if !rest.is_empty() && _estimate.is_none() && is_full_read && scan.reports && report.is_watched() {
                         _estimate = Some(spawn(expect_rows(scan.table.clone())));
                     }
-                    queue.extend(rest);
+                    let wanted = &guesses[..guesses.len().saturating_sub(queue.len())];
+                    queue.extend(rest.into_iter().flat_map(|range| range.pieces(wanted)));
                     if let Some(page) = page {
                         tasks.spawn(reader.clone().finish(page, outputs.clone()));
                     }

@@ -4,6 +4,8 @@ use std::fmt;
 
 /// Characters in a line of a dynamic WHERE clause.
 pub const LINE_WIDTH: usize = 72;
+/// The most values that go in one IN list.
+pub const LONGEST_LIST: usize = 400;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Comparison {

@@ -130,7 +130,9 @@ impl Field {
         let digits = |count| value.len() == count && is_digits(value);
         is_sendable(value)
             && match self.data_type {
-                DataType::Char => value.encode_utf16().count() <= self.length && !value.ends_with(' '),
+                DataType::Char | DataType::String => {
+                    value.encode_utf16().count() <= self.length && !value.ends_with(' ')
+                }
                 DataType::Numc | DataType::Period => digits(self.length),
                 DataType::Date => value == "00000000" || day_of(value).is_some(),
                 DataType::Time => {

@@ -10,7 +10,7 @@ mod options;
 mod parse;
 
 pub use arrow_type::{MOST_CURRENCY_DECIMALS, adjusted_amount_type, metadata};
-pub use condition::{Comparison, Condition, LINE_WIDTH};
+pub use condition::{Comparison, Condition, LINE_WIDTH, LONGEST_LIST};
 pub use dates::{DateRules, Replacement};
 pub use field::{DataType, Field};
 pub use literal::{Generation, day_of, digits_of_day, is_digits, is_sendable, padded_length};

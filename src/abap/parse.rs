@@ -4,18 +4,18 @@ use std::iter::Peekable;
 use std::vec::IntoIter;
 
 use super::literal::{fits_a_line, is_digits};
-use super::{Comparison, Condition, DataType, Field};
+use super::{Comparison, Condition, DataType, Field, LONGEST_LIST};
 
 const DEEPEST_NESTING: usize = 50;
 const MOST_TOKENS: usize = 8_000;
 
 /// Parses `text`, a WHERE clause on `table`. The error says what is wrong and how to write it.
-pub fn parse_condition(text: &str, table: &str, fields: &[Field]) -> Result<Condition, String> {
+pub fn parse_condition(text: &str, table: &str, fields: &[Field], takes_escape: bool) -> Result<Condition, String> {
     let tokens = tokens(text)?;
     if tokens.len() > MOST_TOKENS {
         return Err(format!("it has more than {MOST_TOKENS} words and values; join to a list of values instead"));
     }
-    let mut parser = Parser { tokens: tokens.into_iter().peekable(), table, fields };
+    let mut parser = Parser { tokens: tokens.into_iter().peekable(), table, fields, takes_escape };
     parser.accept("WHERE");
     if parser.tokens.peek().is_none() {
         return Ok(Condition::TRUE);
@@ -84,6 +84,7 @@ struct Parser<'a> {
     tokens: Peekable<IntoIter<Token>>,
     table: &'a str,
     fields: &'a [Field],
+    takes_escape: bool,
 }
 
 impl<'a> Parser<'a> {
@@ -156,7 +157,8 @@ impl<'a> Parser<'a> {
             "IN" => {
                 self.expect("(")?;
                 let values = self.separated(",", |parser| parser.value(field))?;
-                return self.expect(")").map(|()| Condition::one_of(name, values));
+                let lists = values.chunks(LONGEST_LIST).map(|values| Condition::one_of(name, values.into()));
+                return self.expect(")").map(|()| Condition::any(lists));
             }
             "LIKE" => return self.like(field),
             _ => return Err(unexpected("a comparison, BETWEEN, IN, LIKE or IS", word)),
@@ -164,6 +166,12 @@ impl<'a> Parser<'a> {
         match self.tokens.peek() {
             Some(Token::Word(word)) if word != "SPACE" => {
                 let other = self.field().map_err(|problem| format!("{problem}; put text in single quotes"))?;
+                if field.data_type != other.data_type && !(field.is_number() && other.is_number()) {
+                    return Err(format!(
+                        "{name} is {} and {} is {}; compare them in SQL instead",
+                        field.type_code, other.name, other.type_code
+                    ));
+                }
                 Ok(Condition::CompareFields { field: name.clone(), comparison, other: other.name.clone() })
             }
             _ => Ok(Condition::compare(name, comparison, self.value(field)?)),
@@ -182,6 +190,17 @@ impl<'a> Parser<'a> {
         if pattern.encode_utf16().count() > 2 * field.length {
             return Err(format!("a pattern for {} has at most {} characters", field.name, 2 * field.length));
         }
+        if let Some(escape) = escape {
+            if !self.takes_escape {
+                return Err("a pool table takes no ESCAPE".into());
+            }
+            let mut chars = pattern.chars();
+            while chars.any(|c| c == escape) {
+                if !chars.next().is_some_and(|c| ['%', '_', escape].contains(&c)) {
+                    return Err(format!("in the pattern, {escape} must stand before %, _ or itself"));
+                }
+            }
+        }
         Ok(Condition::Like { field: field.name.clone(), pattern, escape })
     }
 
@@ -196,6 +215,9 @@ impl<'a> Parser<'a> {
         match &self.fields[place] {
             field if field.data_type == DataType::Client && place == 0 => {
                 Err(format!("SAP takes no condition on the client field {name}; it reads the client of the logon"))
+            }
+            field if matches!(field.type_code.as_str(), "LCHR" | "LRAW" | "STRG" | "RSTR" | "GGM1") => {
+                Err(format!("SAP takes no condition on {name}, which is {}", field.type_code))
             }
             field => Ok(field),
         }
@@ -231,7 +253,6 @@ fn checked(field: &Field, value: String) -> Result<String, String> {
             let units = super::parse_units(value.as_bytes(), field.decimals);
             (units.is_some_and(|units| (lowest..=highest).contains(&units)), form)
         }
-        LongChar | LongRaw | RawString | String if field.type_code != "SSTR" => (false, "no condition".into()),
         _ => (value.encode_utf16().count() <= length, format!("at most {length} characters")),
     };
     if suits && fits_a_line(&value) { Ok(value) } else { Err(format!("{} takes {form}, not '{value}'", field.name)) }

@@ -65,16 +65,17 @@ impl<'a> ColumnSpec<'a> {
         };
         let bytes = |encoding| Box::new(BytesBuilder::new(encoding));
         match field.data_type {
-            Date | Time if self.as_key => Box::new(TextBuilder::new(rows, true)),
+            Time if self.as_key => Box::new(TextBuilder::temporal(rows, field.length)),
             Raw if self.as_key => bytes(Encoding::HexText(field.length)),
-            Date if self.dates.converts => {
+            Date if self.dates.converts && !self.as_key => {
                 let strict = self.dates.invalid == Replacement::Error;
                 let keeps = self.dates.max == Replacement::Keep;
                 let day =
                     move |cell: &[u8]| temporal::day(cell, keeps).filter(|&day| !strict || day != temporal::INVALID);
                 PrimitiveBuilder::<Date32Type, _>::boxed(rows, DataType::Date32, day)
             }
-            Char | Client | Numc | Period | Date | LongChar => Box::new(TextBuilder::new(rows, true)),
+            Date => Box::new(TextBuilder::temporal(rows, field.length)),
+            Char | Client | Numc | Period | LongChar => Box::new(TextBuilder::new(rows, true)),
             String => Box::new(TextBuilder::new(rows, false)),
             Time => PrimitiveBuilder::<Int32Type, _>::boxed(rows, DataType::Int32, temporal::milliseconds),
             UtcLong => PrimitiveBuilder::<Int64Type, _>::boxed(rows, DataType::Int64, temporal::ticks),

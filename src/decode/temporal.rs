@@ -15,8 +15,8 @@ fn number(digits: &[u8]) -> Option<u32> {
 }
 
 /// Whether a cell is longer than the stored form. It then follows a user's display format, which can't be read safely.
-fn is_formatted(cell: &[u8], length: usize) -> bool {
-    cell.trim_ascii_end().len() > length && cell.is_ascii()
+pub fn is_formatted(cell: &[u8], length: usize) -> bool {
+    cell.len() > length && cell.trim_ascii_end().len() > length && cell.is_ascii()
 }
 
 /// Days since 1970, by the digits: ABAP's own day count is Julian before 1582.

@@ -9,6 +9,7 @@ use super::Stored;
 use super::builder::Builder;
 use super::cells::Cells;
 use super::stored::Faults;
+use super::temporal::is_formatted;
 
 const BLANKS: u128 = u128::from_ne_bytes([b' '; 16]);
 
@@ -22,11 +23,27 @@ pub(super) struct TextBuilder {
     /// CHAR is padded with blanks; the trailing blanks of a STRING are part of it.
     padded: bool,
     lone_surrogates: u64,
+    /// The length of a date or time that is kept as text, and the cells that came in another form.
+    stored_length: usize,
+    faults: Faults,
 }
 
 impl TextBuilder {
     pub fn new(expected: usize, padded: bool) -> Self {
-        Self { bytes: Vec::new(), offsets: vec![0], expected, padded, lone_surrogates: 0 }
+        Self {
+            bytes: Vec::new(),
+            offsets: vec![0],
+            expected,
+            padded,
+            lone_surrogates: 0,
+            stored_length: usize::MAX,
+            faults: Faults::default(),
+        }
+    }
+
+    /// For a date or time of `stored_length` characters.
+    pub fn temporal(expected: usize, stored_length: usize) -> Self {
+        Self { stored_length, ..Self::new(expected, true) }
     }
 
     /// Room for the whole column is taken only once it turns out not to be constant.
@@ -88,6 +105,9 @@ fn trimmed(mut cell: &[u8]) -> &[u8] {
 
 impl Builder for TextBuilder {
     fn push(&mut self, cell: &[u8]) {
+        if is_formatted(cell, self.stored_length) {
+            self.faults.add(self.offsets.len() - 1, cell);
+        }
         self.bytes.extend_from_slice(if self.padded { trimmed(cell) } else { cell });
         self.offsets.push(self.bytes.len() as i32);
     }
@@ -110,12 +130,12 @@ impl Builder for TextBuilder {
     }
 
     fn has_faults(&self) -> bool {
-        false
+        !self.faults.is_empty()
     }
 
     fn finish(self: Box<Self>) -> Stored {
         let array = StringArray::new(OffsetBuffer::new(self.offsets.into()), self.bytes.into(), None);
-        Stored { lone_surrogates: self.lone_surrogates, ..Faults::default().beside(Arc::new(array)) }
+        Stored { lone_surrogates: self.lone_surrogates, ..self.faults.beside(Arc::new(array)) }
     }
 }
 

@@ -168,13 +168,16 @@ impl System {
 pub(super) async fn with_retries<T, F: Future<Output = Result<T, RfcError>>>(
     call: impl Fn() -> F,
 ) -> Result<T, RfcError> {
-    for (tries, wait) in BACKOFF.into_iter().enumerate() {
+    let dropped = match call().await {
+        Err(dropped @ RfcError::Dropped { .. }) => dropped,
+        done => return done,
+    };
+    for wait in BACKOFF {
+        tokio::time::sleep(wait).await;
         match call().await {
-            Err(RfcError::Dropped { .. }) => {}
-            Err(RfcError::Connect { .. }) if tries > 0 => {}
+            Err(RfcError::Dropped { .. } | RfcError::Connect { .. }) => {}
             done => return done,
         }
-        tokio::time::sleep(wait).await;
     }
-    call().await
+    Err(dropped)
 }

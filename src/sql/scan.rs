@@ -172,12 +172,14 @@ impl ExecutionPlan for SapScanExec {
     fn statistics_from_inputs(&self, _: &[Arc<Statistics>], args: &StatisticsArgs) -> Result<Arc<Statistics>> {
         let mut statistics = Statistics::new_unknown(&self.schema());
         if let Some(rows) = self.table_rows {
-            // As for a filter in SQL, a condition of the user's is taken to leave a fifth of the rows.
-            let share = if self.scan.conditions == [Condition::TRUE] { 1 } else { 5 };
+            // A filter of any kind is taken to leave a fifth of the rows.
+            let share = if self.scan.conditions == [Condition::TRUE] && self.filter == Filter::TRUE { 1 } else { 5 };
             let partitions = args.partition().map_or(1, |_| self.scan.parallelism());
             let most = self.scan.limit.or(self.filter.most_rows(self.scan.table.fields())).unwrap_or(usize::MAX);
             let rows = (rows as usize).min(most).div_ceil(share * partitions);
             statistics.num_rows = Precision::Inexact(rows);
+            // Without this the planner has no size for the result of a join, and can't order the next one.
+            statistics.column_statistics.iter_mut().for_each(|column| column.distinct_count = Precision::Inexact(rows));
         }
         Ok(statistics.into())
     }

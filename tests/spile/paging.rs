@@ -84,6 +84,31 @@ async fn views_with_repeated_missing_or_null_keys_page_exactly() {
 }
 
 #[tokio::test]
+async fn null_and_blank_in_a_views_key_sort_as_one() {
+    let rows: Vec<_> = "bdgf2eABcx".chars().enumerate().map(|(n, c)| format!("{},{c}", ["", "\\N"][n % 2])).collect();
+    let expected = sorted(rows.iter().map(|row| row[row.len() - 1..].into()).collect());
+    for options in systems() {
+        let sap = Sap::new(options).table_of_class("VIEW", "ZV", &["A,,CHAR,1,0", "B,,CHAR,1,0"], &rows);
+        for package_size in [4, 8, 12] {
+            sap.set("package_size", package_size).await;
+            assert_eq!(sap.sorted("SELECT b FROM sim.zv").await, expected);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_short_string_key_cuts_pages_and_one_that_cannot_dumps_once() {
+    let options = Options { memory_limit_rows: Some(30), ..generation(3) };
+    let rows = |first: &str| (0..100).map(|n| format!("{first},{n:03}")).collect::<Vec<_>>();
+    let sap = Sap::with_settings(options, "package_size = 400\n")
+        .table("ZS", &["S,X,SSTRING,20,0", "K,X,NUMC,3,0"], &rows("text"))
+        .table("ZP", &["P,X,ACCP,6,0", "K,X,NUMC,3,0"], &rows(""));
+    assert_eq!(sap.sorted("SELECT * FROM sim.zs").await, rows("text"));
+    assert_mentions(&sap.error("SELECT * FROM sim.zp").await, &["ZP", "share the part of the key"]);
+    assert_eq!(sap.sim.stats().short_dumps, 1);
+}
+
+#[tokio::test]
 async fn only_the_logon_client_is_read_unless_the_table_spans_clients() {
     for number in 1..=3 {
         let sap = Sap::new(generation(number)).table("ZT", &["MANDT,X,CLNT,3,0", "K,X,CHAR,1,0"], &["100,A", "200,B"]);

@@ -41,6 +41,7 @@ async fn explain_shows_the_condition_or_why_there_is_none() {
         ("netwr > 100", "NETWR >= '100.01'"),
         ("auart IN ('TA', 'OR', 'KB', 'RE', 'TOOLONG')", "AUART IN ('KB','OR','RE','TA')"),
         ("bstnk LIKE 'A\\_1%'", "BSTNK LIKE 'A#_1%' ESCAPE '#'"),
+        ("aedat > DATE '1970-01-01'", "AEDAT <> '00000000'"),
         ("bstnk = ''", "BSTNK = ' ' OR BSTNK IS NULL"),
         ("erzet > '12:00:00'", "ERZET >= '120001'"),
         ("kunnr = alpha_in('1000', 10)", "KUNNR = '0000001000'"),
@@ -73,6 +74,8 @@ async fn a_filter_that_cannot_match_as_typed_shows_the_form_that_does() {
         ("hkont = '400000'", "hkont = '0000400000'"),
         ("augdt IS NULL", "augdt = DATE '1970-01-01'"),
         ("buzei IN ('1', '2')", "buzei = '001'"),
+        ("augdt = DATE '9999-12-31'", "augdt = DATE '2099-12-31'"),
+        ("hkont BETWEEN '400000' AND '400100'", "'0000400000'"),
         ("kunnr IS NULL", "kunnr = ''"),
         ("bukrs = '20000'", "at most 4 characters"),
     ];
@@ -148,6 +151,19 @@ async fn one_row_of_the_bigger_table_is_read_first() {
 }
 
 #[tokio::test]
+async fn the_filtered_or_small_side_is_read_first_wherever_it_stands() {
+    let sap = Sap::new(Options { scale: 5_000, no_row_counts: true, ..generation(3) });
+    sap.rows("SELECT p.matnr FROM sim.vbap p JOIN sim.vbak v USING (vbeln) WHERE v.erdat > current_date - 7").await;
+    assert!(sap.sim.stats().rows_read < 1_000);
+
+    let sap = Sap::new(Options { scale: 5_000, ..generation(3) });
+    let three = "SELECT p.matnr FROM sim.vbak v JOIN sim.vbap p ON p.vbeln = v.vbeln \
+                 JOIN (VALUES ('0000001000')) k (kunnr) ON k.kunnr = v.kunnr";
+    assert!(!sap.rows(three).await.is_empty());
+    assert!(sap.sim.stats().rows_read < 1_000);
+}
+
+#[tokio::test]
 async fn only_a_join_has_sap_count_rows() {
     let sap = Sap::new(generation(3));
     assert!(!sap.scan_in("EXPLAIN SELECT vbeln FROM sim.vbak").await.contains("estimated_rows"));
@@ -161,7 +177,7 @@ fn sap_table(condition: &str) -> String {
 
 #[tokio::test]
 async fn open_sql_is_taken_as_users_write_it() {
-    let long = (0..60).map(|n| format!("'{n:02}'")).collect::<Vec<_>>().join(" , ");
+    let long = (0..1_200).map(|n| format!("'{:02}'", n % 60)).collect::<Vec<_>>().join(" , ");
     let cases = [
         ("AUART = 'TA' AND (ERDAT > '20230301')", "0204"),
         ("(zo~erdat ge'20230301'and ZO~AEDAT EQ '00000000')\n\tor not(auart='TA')", "0103"),
@@ -187,6 +203,8 @@ async fn open_sql_that_would_dump_or_be_logged_is_refused_before_the_call() {
     let cases = [
         ("AUART = 'TOOLONG'", "at most 4 characters"),
         ("ERDAT > '2024-01-01'", "YYYYMMDD"),
+        ("AUART LIKE 'A#' ESCAPE '#'", "must stand before"),
+        ("AUART = ERDAT", "compare them in SQL"),
         ("NOPE = '1'", "no field NOPE"),
         ("AUART = TA", "single quotes"),
         ("AUART = 'TA", "closing quote"),

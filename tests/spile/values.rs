@@ -34,10 +34,12 @@ fn every_system() -> Vec<Options> {
 
 #[tokio::test]
 async fn numbers_that_overflow_their_slot_or_lose_their_sign_are_recovered() {
-    let cases: [(&str, &[&str]); 9] = [
+    let cases: [(&str, &[&str]); 11] = [
         ("CURR,13,2", &["45678901234.00", "-12291847608.00", "4184374221.00", "-1000000000.00", "-2949.00", "0.00"]),
         ("CURR,13,2", &["99999999999.99", "-99999999999.99", "10000000000.01"]),
         ("DEC,3,1", &["75.0", "-75.0", "99.9", "9.9", "-0.1", "0.0", "75.0"]),
+        ("DEC,4,0", &["-9999", "9999", "-1"]),
+        ("DEC,3,3", &["0.000", "-0.999", "0.001"]),
         ("DEC,5,0", &["-99999", "99999", "-1"]),
         ("DEC,21,7", &["20240131120000.1234567", "19991231235959.9999999", "0.0000000"]),
         ("QUAN,31,14", &["-12345678901234567.12345678901234", "1.00000000000001"]),
@@ -50,6 +52,33 @@ async fn numbers_that_overflow_their_slot_or_lose_their_sign_are_recovered() {
             assert_eq!(round_trip(options.clone(), field, values).await.1.unwrap(), values, "{field} on {options:?}");
         }
     }
+}
+
+#[tokio::test]
+async fn the_spare_digit_of_an_even_length_keeps_its_sign() {
+    for number in 1..=3 {
+        assert_eq!(
+            round_trip(generation(number), "DEC,4,0", &["-57476", "57476"]).await.1.unwrap(),
+            ["-57476", "57476"]
+        );
+        assert_eq!(round_trip(generation(number), "DEC,3,3", &["\\N"]).await.1.unwrap(), ["0.000"]);
+    }
+}
+
+#[tokio::test]
+async fn a_date_in_the_users_format_is_an_error_and_never_a_lost_row() {
+    let sap = Sap::new(Options { formatted_dates: true, ..generation(3) });
+    let sap = sap.table("ZT", &["D,X,DATS,8,0", "A,,CHAR,3,0", "S,,STRING,0,0"], &["20240131,a,x"]);
+    assert_mentions(&sap.error("SELECT a, s FROM sim.zt").await, &["ZT.D", "31.01.2024"]);
+    assert_eq!(sap.rows("SELECT d, a FROM sim.zt").await, ["2024-01-31,a"]);
+}
+
+#[tokio::test]
+async fn a_table_with_strings_is_kept_from_the_wide_functions() {
+    let sap = Sap::new(Options { sapds: true, ..generation(3) });
+    let sap = sap.table("ZT", &[ID, "N,,INT2,5,0", "R,,LRAW,200,0", "S,,STRING,0,0"], &["001,2,ABCD,x"]);
+    assert_eq!(sap.rows("SELECT r FROM sim.zt").await, ["abcd"]);
+    sap.assert_no_dump();
 }
 
 #[tokio::test]

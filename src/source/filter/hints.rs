@@ -1,19 +1,25 @@
 //! Spots tests that can't match as typed, because SAP stores the value in another form.
 
-use super::{Filter, ValueSet};
-use crate::abap::{DataType, Field, ReadOptions, Replacement, digits_of_day, is_digits};
+use chrono::NaiveDate;
+
+use super::ordered::LAST_DAY_OF_9998;
+use super::{Filter, Value, ValueSet};
+use crate::abap::{DataType, Field, ReadOptions, Replacement, is_digits};
 
 impl Filter {
     /// For each test that no stored value can pass, a remark that shows the form that works.
     pub fn hints(&self, fields: &[Field], options: &ReadOptions) -> Vec<String> {
         match self {
             Self::All(parts) | Self::Any(parts) => parts.iter().flat_map(|part| part.hints(fields, options)).collect(),
-            Self::Values { field, set } if *set == ValueSet::NULL => {
-                Vec::from_iter(never_null(&fields[*field], options))
-            }
             Self::Values { field, set } => {
-                let texts = set.texts().unwrap_or_default();
-                Vec::from_iter(texts.into_iter().find_map(|text| never_stored(&fields[*field], text)))
+                let field = &fields[*field];
+                let is_null_test =
+                    *set == ValueSet::NULL || (*set == ValueSet::EMPTY.others() && field.data_type == DataType::Date);
+                let about = |bound: &Value| match bound {
+                    Value::Text(text) => never_stored(field, text),
+                    Value::Number(day) => never_so_late(field, *day, options),
+                };
+                Vec::from_iter(if is_null_test { never_null(field, options) } else { set.bounds().find_map(about) })
             }
             Self::Like { .. } | Self::Other(_) => Vec::new(),
         }
@@ -24,8 +30,7 @@ fn never_null(field: &Field, options: &ReadOptions) -> Option<String> {
     let name = field.name.to_lowercase();
     let (what, form) = match (field.data_type, options.dates.min) {
         (DataType::Date, Replacement::Date(day)) if options.dates.converts => {
-            let digits = digits_of_day(day)?;
-            let date = format!("{}-{}-{}", &digits[..4], &digits[4..6], &digits[6..]);
+            let date = NaiveDate::from_epoch_days(day)?;
             let form = format!("{name} = DATE '{date}', or SET spile.min_date_replacement = 'null'");
             (format!("an unset date reads as {date}"), form)
         }
@@ -40,7 +45,7 @@ fn never_null(field: &Field, options: &ReadOptions) -> Option<String> {
         _ if field.is_number() => ("an unset number reads as 0".into(), format!("{name} = 0")),
         _ => return None,
     };
-    Some(format!("{name} IS NULL does not find unset values, since {what}; write {form}"))
+    Some(format!("{name} is not null where it is unset, since {what}; to find those rows, write {form}"))
 }
 
 fn never_stored(field: &Field, text: &str) -> Option<String> {
@@ -57,5 +62,22 @@ fn never_stored(field: &Field, text: &str) -> Option<String> {
         }
         None => return None,
     };
-    Some(format!("{name} = '{text}' matches no row, since {problem}"))
+    Some(format!("{name} is never '{text}', since {problem}"))
+}
+
+fn never_so_late(field: &Field, day: i128, options: &ReadOptions) -> Option<String> {
+    let name = field.name.to_lowercase();
+    let (reads_as, form) = match options.dates.max {
+        _ if field.data_type != DataType::Date || day <= LAST_DAY_OF_9998 + 1 => return None,
+        Replacement::Date(max) if i128::from(max) <= LAST_DAY_OF_9998 => {
+            let date = NaiveDate::from_epoch_days(max)?;
+            (date.to_string(), format!("= DATE '{date}'"))
+        }
+        Replacement::Null => ("null".into(), "IS NULL".into()),
+        _ => return None,
+    };
+    Some(format!(
+        "dates of the year 9999 in {name} read as {reads_as}; to find those rows, write {name} {form}, \
+         or SET spile.max_date_replacement = 'keep'"
+    ))
 }

@@ -9,10 +9,8 @@ mod text;
 
 pub use self::set::{Value, ValueSet};
 use super::Table;
-use crate::abap::{Condition, DataType, Field, ReadOptions};
+use crate::abap::{Condition, DataType, Field, LONGEST_LIST, ReadOptions};
 
-/// Values in one IN list. A longer list goes in several calls.
-const LONGEST_LIST: usize = 400;
 /// Ranges of one field in one condition. More are sent as the one range that spans them.
 const MOST_RANGES: usize = 100;
 /// Values in a whole condition, well within what databases take in one statement.

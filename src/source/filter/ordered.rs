@@ -1,12 +1,12 @@
 //! Conditions for sets of numbers, dates and times.
 
 use super::{MOST_RANGES, Sent, Target, Value, ValueSet};
-use crate::abap::Comparison::{Equal, Greater, GreaterOrEqual, Less, LessOrEqual};
+use crate::abap::Comparison::{Equal, Greater, GreaterOrEqual, Less, LessOrEqual, NotEqual};
 use crate::abap::{Condition, Replacement, digits_of_day};
 
 /// 0001-01-01, 9998-12-31 and 9999-12-31, in days since 1970.
 const FIRST_DAY: i128 = -719_162;
-const LAST_DAY_OF_9998: i128 = 2_932_531;
+pub(super) const LAST_DAY_OF_9998: i128 = 2_932_531;
 const LAST_DAY: i128 = 2_932_896;
 const LAST_SECOND: i128 = 86_399;
 
@@ -31,6 +31,10 @@ impl Target<'_> {
             Replacement::Null => set.has_null,
             Replacement::Keep | Replacement::Error => false,
         };
+        if passes(rules.invalid) && !passes(rules.min) {
+            // No range holds the invalid dates, but the unset ones can be left out, and often they are nearly all.
+            return Ok(Condition::compare(name, NotEqual, self.field.initial_text()));
+        }
         if passes(rules.invalid) {
             return Err("the replacement for invalid dates passes, and those are stored among the valid ones; \
                         add a bound that excludes it");

@@ -106,6 +106,11 @@ impl ValueSet {
         self.is_inside_after(&(value, false))
     }
 
+    /// The values at which the set starts or ends.
+    pub(super) fn bounds(&self) -> impl Iterator<Item = &Value> {
+        self.edges.iter().map(|(value, _)| value)
+    }
+
     pub(super) fn intervals(&self) -> Vec<(Bound<&Value>, Bound<&Value>)> {
         let mut edges = self.starts_inside.then_some(None).into_iter().chain(self.edges.iter().map(Some));
         let mut intervals = Vec::new();

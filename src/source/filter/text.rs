@@ -4,9 +4,9 @@ use std::ops::Bound;
 
 use arrow::array::StringArray;
 
-use super::{LONGEST_LIST, MOST_RANGES, Sent, Target, Value, ValueSet};
+use super::{MOST_RANGES, Sent, Target, Value, ValueSet};
 use crate::abap::Comparison::{self, Equal, Greater, GreaterOrEqual, Less, LessOrEqual, NotEqual};
-use crate::abap::{Condition, DataType, is_sendable};
+use crate::abap::{Condition, DataType, LONGEST_LIST, is_digits, is_sendable};
 
 const ESCAPE: char = '#';
 
@@ -66,6 +66,12 @@ impl Target<'_> {
         match (low, high) {
             (Bound::Included(Value::Text(text)), _) if low == high && field.takes_literal(text) => {
                 Condition::compare(&field.name, Equal, text)
+            }
+            // SAP would pad the literal, and find rows that do not pass.
+            (Bound::Included(Value::Text(text)), _)
+                if low == high && !text.is_empty() && is_digits(text) && field.data_type == DataType::Numc =>
+            {
+                self.like(&format!("{text}%")).unwrap_or(Condition::TRUE)
             }
             _ => Condition::all([side(low, GreaterOrEqual, Greater), side(high, LessOrEqual, Less)]),
         }

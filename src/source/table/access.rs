@@ -145,7 +145,8 @@ impl Access {
         let generation = generation(table).await?;
         let find = |types: &[DataType]| fields.iter().find(|field| types.contains(&field.data_type));
         let is_classic = generation == Generation::First;
-        if let Some(field) = find(&[DataType::String, DataType::RawString]).filter(|_| is_classic) {
+        let string = find(&[DataType::String, DataType::RawString]);
+        if let Some(field) = string.filter(|_| is_classic) {
             let name = &field.name;
             return Err(table.unreadable(format!(
                 "this system's RFC_READ_TABLE ends in a short dump on a table with a string field such as {name}; \
@@ -153,7 +154,8 @@ impl Access {
             )));
         }
         let needs_wide = is_classic || columns.iter().any(|&column| is_long_raw(&fields[column]));
-        let wide = if needs_wide { wide_function(table).await? } else { None };
+        // The wide functions descend from the first generation, and may dump on strings as it does.
+        let wide = if needs_wide && string.is_none() { wide_function(table).await? } else { None };
         let usual = match (wide, find(&[DataType::Float])) {
             (Some(wide), _) if is_classic => wide,
             (_, Some(float)) if is_classic => {
@@ -211,8 +213,11 @@ fn keys(table: &Table) -> Vec<usize> {
         return vec![0];
     }
     if keys.is_empty() {
-        // Without a key, the first fields still cut pages, and often tell the rows apart.
-        keys = (0..fields.len()).filter(|&column| fields[column].is_comparable()).take(4).collect();
+        // Without a key, the first fields still cut pages, and often tell the rows apart. Numbers could overflow.
+        keys = (0..fields.len())
+            .filter(|&column| fields[column].is_comparable() && !fields[column].is_number())
+            .take(4)
+            .collect();
     }
     if table.description.kind == Kind::View {
         let mut width = 0;

@@ -153,7 +153,9 @@ impl Reader {
             }
             spec.doubtful_from = match spec.field.data_type {
                 // The second generation cuts the minus off a number that fills its slot.
-                _ if is_packed && short_by_one && spec.field.decimals > 0 => spec.field.length + 1,
+                _ if is_packed && short_by_one && (spec.field.decimals > 0 || spec.field.length % 2 == 0) => {
+                    spec.field.length + 1
+                }
                 // A decimal float is rounded to fit.
                 DataType::DecFloat | DataType::ScaledDecFloat => length.saturating_sub(1).max(2),
                 _ => usize::MAX,

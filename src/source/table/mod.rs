@@ -130,7 +130,7 @@ impl Table {
     /// Parses a condition in Open SQL, and refuses one that SAP would take for an attack.
     pub async fn parse_condition(self: &Arc<Self>, text: &str) -> Result<Condition, Error> {
         let refused = |problem| Error::Condition { table: self.name().into(), problem };
-        let condition = parse_condition(text, self.name(), self.fields()).map_err(refused)?;
+        let condition = parse_condition(text, self.name(), self.fields(), self.takes_escape()).map_err(refused)?;
         let table = self.clone();
         let generation = spawn(async move { access::generation(&table).await }).await?;
         if generation.screens(&format!(" {condition} ")) {

@@ -49,9 +49,17 @@ pub struct Lead {
 impl Reader {
     /// Asks for a page of `range`, and for one row more to learn whether that is all.
     pub async fn lead(&self, range: Range, plan: Plan, mut rows: usize) -> Result<Lead, Error> {
-        let condition = range.condition(&self.order);
+        let (condition, wanted) = (range.condition(&self.order), rows);
         loop {
-            let mut answer = self.fetch(&plan.lead, &condition, rows + 1, self.access.sorted).await?;
+            let mut answer = match self.fetch(&plan.lead, &condition, rows + 1, self.access.sorted).await {
+                Err(error) if error.is_overload() && rows > wanted => {
+                    return Err(self.scan.table.unreadable(format!(
+                        "more rows than SAP can send at once share the part of the key that a condition can name; \
+         filter them on another field. {error}"
+                    )));
+                }
+                answer => answer?,
+            };
             let Some(keys) = self.keys_of(&answer, plan.lead.route)? else {
                 return Ok(Lead { rest: vec![range], ..Lead::default() });
             };
@@ -78,7 +86,7 @@ impl Reader {
                 return Ok(Lead { rest, ..Lead::default() });
             } else {
                 // These rows share all of the key that a condition can name.
-                rows = rows.saturating_mul(4).min(i32::MAX as usize - 1);
+                rows = rows.saturating_mul(2).min(i32::MAX as usize - 1);
                 continue;
             };
             answer.values.iter_mut().for_each(|values| values.truncate(count));
@@ -98,7 +106,7 @@ impl Reader {
                 self.read_whole_rows();
                 Ok(None)
             }
-            Some((key, fault)) => Err(self.not_whole(key, &keys, fault)),
+            Some((key, fault)) => Err(self.key_not_whole(key, fault)),
         }
     }
 
@@ -155,6 +163,9 @@ impl Reader {
             return Ok(false);
         }
         page.range.rereads += u8::from(page.changed);
+        if page.range.rereads > MOST_REREADS && page.keys.rows > 1 && !page.present.contains(&true) {
+            return Err(self.scan.table.unreadable("two calls for the same rows keep returning different keys"));
+        }
         Ok(!page.changed || page.range.rereads > MOST_REREADS)
     }
 

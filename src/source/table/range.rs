@@ -35,13 +35,17 @@ impl Cut {
 /// The leading key fields that a condition can name.
 pub struct KeyOrder {
     fields: Vec<Field>,
-    /// Views can have NULL in a key. It counts as lower than any value.
+    /// Views can have NULL in a key. It goes where the initial value does, as which it is read: no cut is lower.
     nullable: bool,
 }
 
 impl KeyOrder {
     pub fn new(table: &Table, keys: &[usize]) -> Self {
-        let fields = keys.iter().map(|&key| table.fields()[key].clone()).take_while(Field::is_comparable).collect();
+        let fields = keys
+            .iter()
+            .map(|&key| table.fields()[key].clone())
+            .take_while(|field| field.is_comparable() || field.type_code == "SSTR")
+            .collect();
         Self { fields, nullable: keys.iter().any(|&key| table.may_be_null(key)) }
     }
 
@@ -69,7 +73,7 @@ impl KeyOrder {
     /// A cut near `key` that can be sent: the key itself, or else its longest start that can.
     pub fn sendable_near(&self, mut key: Cut) -> Option<Cut> {
         while !key.0.is_empty() && !self.can_send(&key) {
-            let is_text = self.fields[key.0.len() - 1].data_type == DataType::Char;
+            let is_text = matches!(self.fields[key.0.len() - 1].data_type, DataType::Char | DataType::String);
             match key.0.last_mut() {
                 Some(Value::Text(text)) if is_text && !text.is_empty() => drop(text.pop()),
                 _ => drop(key.0.pop()),
@@ -83,8 +87,13 @@ impl KeyOrder {
         use Comparison::*;
         let mut levels = self.fields.iter().zip(&cut.0).rev();
         let level = |(field, value): (&Field, &Value), comparison| {
-            let null = (self.nullable && !after).then(|| Condition::IsNull(field.name.clone()));
-            Condition::any([Condition::compare(&field.name, comparison, value.literal(field))].into_iter().chain(null))
+            let value = value.literal(field);
+            let null_passes = match comparison {
+                LessOrEqual | GreaterOrEqual if value == field.initial_text() => true,
+                _ => !after && value != field.initial_text(),
+            };
+            let null = (self.nullable && null_passes).then(|| Condition::IsNull(field.name.clone()));
+            Condition::any([Condition::compare(&field.name, comparison, value)].into_iter().chain(null))
         };
         let (strict, loose) = if after { (Greater, GreaterOrEqual) } else { (Less, LessOrEqual) };
         let last = levels.next().map_or(Condition::TRUE, |last| level(last, if after { strict } else { loose }));

@@ -96,9 +96,11 @@ impl Reader {
                 let ends = [from * shape.step, ((to + 1) * shape.step - 1).min(largest)];
                 let [low, high] = if shape.negative { [-ends[1], -ends[0]] } else { ends };
                 let bound = |comparison, units| Condition::compare(&field.name, comparison, field.number_text(units));
-                let between =
-                    [within.clone(), bound(Comparison::GreaterOrEqual, low), bound(Comparison::LessOrEqual, high)];
-                let answer = self.fetch(&group, &Condition::all(between), 0, false).await?;
+                let between = [bound(Comparison::GreaterOrEqual, low), bound(Comparison::LessOrEqual, high)];
+                // In a field with hardly any digits before the point even zero overflows, and a NULL reads as zero.
+                let null = (low == 0).then(|| Condition::IsNull(field.name.clone()));
+                let between = Condition::any([Condition::all(between)].into_iter().chain(null));
+                let answer = self.fetch(&group, &Condition::all([within.clone(), between]), 0, false).await?;
 
                 let places = page.keys.places_in(&Keys::new(&answer.keys, answer.count)?)?;
                 let (inside, outside): (Vec<_>, Vec<_>) =
@@ -126,7 +128,7 @@ impl Reader {
     }
 
     /// The error for a value that no call gives whole.
-    pub fn not_whole(&self, column: usize, keys: &Keys, fault: &Fault) -> Error {
+    fn not_whole(&self, column: usize, keys: &Keys, fault: &Fault) -> Error {
         let field = &self.scan.table.fields()[column];
         let text: String = fault.text.chars().take(40).collect();
         let problem = match field.data_type {
@@ -134,7 +136,7 @@ impl Reader {
                 "'{text}' is not a date; set invalid_date_replacement to a date or \"null\", or converts_dates to false"
             ),
             _ if text.starts_with('?') => format!(
-                "SAP sent '{}', whose separator may be a point or may group digits; select fewer columns",
+                "SAP sent '{}', whose separator may be a point or may group digits; leave the column out",
                 &text[1..]
             ),
             DataType::Date | DataType::Time | DataType::UtcLong => {
@@ -146,6 +148,18 @@ impl Reader {
             }
         };
         self.value_error(column, keys, fault.row, problem)
+    }
+
+    /// The error for a key that no call gives whole. Every read needs the key, whichever columns it selects.
+    pub fn key_not_whole(&self, column: usize, fault: &Fault) -> Error {
+        let (table, field) = (self.scan.table.name().into(), self.scan.table.fields()[column].name.clone());
+        let remedy = match self.access.has_lines() {
+            true => "select no string, RAW or FLTP column, so that ET_DATA is not needed",
+            false => "ask for SAP Note 2246160",
+        };
+        let problem =
+            format!("this is not the whole value as stored, and rows can't be told apart without it; {remedy}");
+        Error::Value { table, key: format!("{field} '{}'", fault.text), field, problem }
     }
 
     pub fn value_error(&self, column: usize, keys: &Keys, row: usize, problem: String) -> Error {

@@ -179,7 +179,12 @@ impl ExecutionPlan for SapScanExec {
             let rows = (rows as usize).min(most).div_ceil(share * partitions);
             statistics.num_rows = Precision::Inexact(rows);
             // Without this the planner has no size for the result of a join, and can't order the next one.
-            statistics.column_statistics.iter_mut().for_each(|column| column.distinct_count = Precision::Inexact(rows));
+            // SAP's keys are text. On a date or number, it would make the planner expect one row from a test for equality.
+            for (column, field) in statistics.column_statistics.iter_mut().zip(self.schema().fields()) {
+                if field.data_type().is_string() {
+                    column.distinct_count = Precision::Inexact(rows);
+                }
+            }
         }
         Ok(statistics.into())
     }

@@ -160,6 +160,7 @@ async fn the_filtered_or_small_side_is_read_first_wherever_it_stands() {
     let three = "SELECT p.matnr FROM sim.vbak v JOIN sim.vbap p ON p.vbeln = v.vbeln \
                  JOIN (VALUES ('0000001000')) k (kunnr) ON k.kunnr = v.kunnr";
     assert!(!sap.rows(three).await.is_empty());
+    sap.rows("SELECT vbeln FROM sim.vbak JOIN (VALUES ('0000001000'), ('0000001001')) k (kunnr) USING (kunnr) WHERE aedat = '1970-01-01'").await;
     assert!(sap.sim.stats().rows_read < 1_000);
 }
 

@@ -13,18 +13,20 @@ use datafusion::logical_expr::{
 };
 
 use super::Spile;
+use super::settings::Settings;
 use crate::abap::{adjusted_amount_type, metadata};
 use crate::source::{adjust_amounts, block_on};
 
 #[derive(Debug)]
 pub struct SapAmount {
     spile: Spile,
+    settings: Settings,
     signature: Signature,
 }
 
 impl SapAmount {
-    pub fn new(spile: Spile) -> Self {
-        Self { spile, signature: Signature::variadic_any(Volatility::Immutable) }
+    pub fn new(spile: Spile, settings: Settings) -> Self {
+        Self { spile, settings, signature: Signature::variadic_any(Volatility::Immutable) }
     }
 }
 
@@ -86,6 +88,14 @@ impl ScalarUDFImpl for SapAmount {
             );
         };
         let system = self.spile.system(&system)?;
+        // Sums and other results have lost the mark of an adjusted amount. A column that has no mark is as stored.
+        let is_column = args.arg_fields[0].metadata().contains_key(metadata::TYPE);
+        if !is_column && self.settings.options_for(&system)?.adjust_currency_decimals {
+            return exec_err!(
+                "the amounts of {} are adjusted already, since adjust_currency_decimals is on; leave sap_amount out",
+                system.name()
+            );
+        }
         let known = block_on(async move { system.currencies().await })?;
 
         let arrays = ColumnarValue::values_to_arrays(&args.args[..2])?;

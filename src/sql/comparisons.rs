@@ -4,16 +4,20 @@
 //! fails on the first blank and can't be sent to SAP. So the number becomes the stored text instead. The third is a time
 //! in milliseconds, which the planner would refuse to compare with SQL's TIME, in nanoseconds.
 
+use std::sync::Arc;
+
 use datafusion::arrow::datatypes::DataType;
-use datafusion::common::tree_node::Transformed;
-use datafusion::common::{DFSchema, ScalarValue};
+use datafusion::common::DFSchema;
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
+use datafusion::logical_expr::expr::InSubquery;
 use datafusion::logical_expr::expr_rewriter::FunctionRewrite;
 use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr};
-use datafusion::logical_expr::{Expr, ExprSchemable, Operator, cast, lit};
+use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, Operator, Projection, cast};
 
-use crate::abap::{metadata, padded_length};
+use super::moments::{as_date, as_time};
+use super::padding::Padding;
 
 #[derive(Debug)]
 pub struct SapComparisons;
@@ -26,7 +30,9 @@ impl FunctionRewrite for SapComparisons {
     fn rewrite(&self, mut expr: Expr, schema: &DFSchema, _: &ConfigOptions) -> Result<Transformed<Expr>> {
         use Operator::*;
         let mut operands: Vec<&mut Expr> = match &mut expr {
-            Expr::BinaryExpr(binary) if matches!(binary.op, Eq | NotEq | Lt | LtEq | Gt | GtEq) => {
+            Expr::BinaryExpr(binary)
+                if matches!(binary.op, Eq | NotEq | Lt | LtEq | Gt | GtEq | IsDistinctFrom | IsNotDistinctFrom) =>
+            {
                 vec![&mut binary.left, &mut binary.right]
             }
             Expr::Between(between) => vec![&mut between.expr, &mut between.low, &mut between.high],
@@ -37,16 +43,13 @@ impl FunctionRewrite for SapComparisons {
                 .chain(case.when_then_expr.iter_mut().map(|(when, _)| when))
                 .map(Box::as_mut)
                 .collect(),
+            Expr::InSubquery(test) => {
+                let changed = align_subquery(test, schema)?;
+                return Ok(Transformed::new_transformed(expr, changed));
+            }
             _ => return Ok(Transformed::no(expr)),
         };
-        let mut changed = widen_times(&mut operands, schema);
-        if let Some(stored) = operands.iter().take(2).find_map(|operand| stored_form(operand, schema)) {
-            for operand in operands {
-                if let Some(text) = whole_number(operand).and_then(&stored) {
-                    (*operand, changed) = (lit(text), true);
-                }
-            }
-        }
+        let changed = align(&mut operands, schema)? | widen_times(&mut operands, schema);
         Ok(Transformed::new_transformed(expr, changed))
     }
 }
@@ -75,23 +78,51 @@ fn widen_times(operands: &mut [&mut Expr], schema: &DFSchema) -> bool {
     coarse.map(|operand| **operand = cast(operand.clone(), finest.clone())).count() > 0
 }
 
-fn whole_number(expr: &Expr) -> Option<i64> {
-    let value = expr.as_literal().filter(|value| value.data_type().is_integer())?;
-    if let Ok(ScalarValue::Int64(number)) = value.cast_to(&DataType::Int64) { number } else { None }
+/// Puts `operands`, which are compared with each other, in the form of the date, time or SAP text among them. Says
+/// whether any changed.
+pub fn align(operands: &mut [&mut Expr], schema: &DFSchema) -> Result<bool> {
+    let types: Vec<_> = operands.iter().map(|operand| operand.get_type(schema).unwrap_or(DataType::Null)).collect();
+    let has_date = types.iter().any(|found| matches!(found, DataType::Date32 | DataType::Date64));
+    let time = types.iter().find(|found| matches!(found, DataType::Time32(_) | DataType::Time64(_)));
+    let padding = operands.iter().take(2).find_map(|operand| padding_of(operand, schema));
+    let mut changed = false;
+    for (operand, found) in operands.iter_mut().zip(&types) {
+        let aligned = match (time, &padding) {
+            _ if has_date => as_date(operand, found)?,
+            (Some(time), _) => as_time(operand, found, time)?,
+            (_, Some(padding)) if found.is_integer() => padding.apply(operand),
+            _ => None,
+        };
+        if let Some(aligned) = aligned {
+            (**operand, changed) = (aligned, true);
+        }
+    }
+    Ok(changed)
 }
 
-/// For a text column from SAP, the text that a number sorts and compares as, where that is clear.
-fn stored_form(column: &Expr, schema: &DFSchema) -> Option<impl Fn(i64) -> Option<String> + use<>> {
-    let (_, field) = schema.qualified_field_from_column(column.try_as_col()?).ok()?;
-    let about = |key: &str| field.metadata().get(key).map_or("", String::as_str);
-    let length: usize = about(metadata::LENGTH).parse().ok().filter(|_| field.data_type().is_string())?;
-    let is_numc = about(metadata::TYPE) == "NUMC";
-    let padded = padded_length(about(metadata::TYPE), about(metadata::CONVERSION_EXIT), length);
-    Some(move |number: i64| match (number.to_string(), padded) {
-        (digits, Some(length)) if number >= 0 && digits.len() <= length => Some(format!("{digits:0>length$}")),
-        // Texts that sort below and above all digits of this length, and equal none.
-        _ if is_numc => Some(if number < 0 { "-".into() } else { "9".repeat(length + 1) }),
-        // A company code such as 1000 fills its field, so there is no padding to wonder about.
-        (digits, _) => (number >= 0 && digits.len() == length).then_some(digits),
-    })
+/// Does for `value IN (SELECT …)` what [`align`] does for a list.
+fn align_subquery(test: &mut InSubquery, schema: &DFSchema) -> Result<bool> {
+    let plan = test.subquery.subquery.clone();
+    let [column] = &plan.schema().columns()[..] else { return Ok(false) };
+    // The subquery may read the same table as the query, so its column must not be looked up in `schema`.
+    let stand_in = Expr::OuterReferenceColumn(plan.schema().field(0).clone(), column.clone());
+    let mut item = stand_in.clone();
+    let changed = align(&mut [&mut test.expr, &mut item], schema)?;
+    if item != stand_in {
+        let item = item.transform_up(|part| match part == stand_in {
+            true => Ok(Transformed::yes(column.clone().into())),
+            false => Ok(Transformed::no(part)),
+        })?;
+        let projection = Projection::try_new(vec![item.data.alias("padded")], plan.clone())?;
+        test.subquery.subquery = Arc::new(LogicalPlan::Projection(projection));
+    }
+    Ok(changed)
+}
+
+fn padding_of(operand: &Expr, schema: &DFSchema) -> Option<Padding> {
+    match operand {
+        Expr::Column(column) => Padding::of(schema.qualified_field_from_column(column).ok()?.1),
+        Expr::OuterReferenceColumn(field, _) => Padding::of(field),
+        _ => None,
+    }
 }

@@ -8,10 +8,13 @@ pub mod csv;
 pub mod decimal;
 mod estimates;
 pub mod functions;
+mod moments;
+mod padding;
 mod provider;
 mod scan;
 mod session;
 mod settings;
 mod translate;
+mod using;
 
 pub use session::Spile;

@@ -15,6 +15,7 @@ use super::catalog::{SapSchema, SapTableFunction};
 use super::comparisons::SapComparisons;
 use super::estimates::EstimateJoinedTables;
 use super::settings::Settings;
+use super::using::UsingJoins;
 use crate::config::{Config, SystemConfig};
 use crate::source::{Error, Report, System};
 
@@ -109,14 +110,16 @@ impl Spile {
             let schema = SapSchema { spile: self.clone(), system: name.clone(), settings: settings.clone() };
             catalog.register_schema(&name, Arc::new(schema))?;
         }
-        state.register_udtf("sap_table", Arc::new(SapTableFunction { spile: self.clone(), settings }));
-        state.register_udf(Arc::new(ScalarUDF::from(SapAmount::new(self.clone()))))?;
+        state
+            .register_udtf("sap_table", Arc::new(SapTableFunction { spile: self.clone(), settings: settings.clone() }));
+        state.register_udf(Arc::new(ScalarUDF::from(SapAmount::new(self.clone(), settings))))?;
         state.register_function_rewrite(Arc::new(SapComparisons))?;
         state.register_expr_planner(Arc::new(SapComparisons))?;
         super::functions::register(&mut state)?;
         super::decimal::register(&mut state)?;
         super::csv::register(&mut state)?;
         super::copy::register(&mut state)?;
+        state.add_analyzer_rule(Arc::new(UsingJoins));
         drop(state);
         context.add_optimizer_rule(Arc::new(EstimateJoinedTables));
         Ok(())

@@ -2,6 +2,7 @@
 
 mod captured;
 mod cli;
+mod comparisons;
 mod config;
 mod copy;
 mod csv;

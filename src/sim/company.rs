@@ -104,6 +104,11 @@ impl Item {
         mix(self.document, 3) % 100 < 16
     }
 
+    /// A fifth of the postings debit a customer.
+    fn is_customer_line(self) -> bool {
+        self.line == 0 && mix(self.document, 27).is_multiple_of(5)
+    }
+
     /// In hundredths. The first line is a debit that balances the others.
     fn posted(self) -> usize {
         match self.line {
@@ -288,6 +293,14 @@ pub fn formula(name: &str) -> Option<fn(&Company, Item, &mut String)> {
         "side" => |_, i, out| out.push_str(if i.line == 0 { "S" } else { "H" }),
         "posting_key" => |_, i, out| out.push_str(if i.line == 0 { "40" } else { "50" }),
         "account" => |_, i, out| out.push_str(ACCOUNTS[(i.document + 3 * i.line) % ACCOUNTS.len()]),
+        "account_type" => |_, i, out| {
+            out.push_str(if i.is_customer_line() { "D" } else { ["S", "S", "S", "K"][i.random(28) % 4] });
+        },
+        "line_customer" => |c, i, out| {
+            if i.is_customer_line() {
+                digits(out, 10, c.number(1000, c.customer(i), c.customers()));
+            }
+        },
         "supplier" => |_, i, out| digits(out, 10, 100_000 + mix(i.document, 26) % 106),
         "purchase_order" => |_, i, out| digits(out, 10, 4_500_000_000 + i.document / 3),
         "local_amount" => |_, i, out| amount(out, "", i.posted()),

@@ -98,7 +98,12 @@ fn unwrap(error: &(dyn Error + 'static)) -> Failure {
             SchemaError::FieldNotFound { field, valid_fields } => unknown_column(field, valid_fields),
             other => other.to_string(),
         },
-        DataFusionError::Plan(message) => unknown_table(message).unwrap_or_else(|| plain(message)),
+        DataFusionError::Plan(message) => {
+            unknown_table(message).or_else(|| other_dialect(message)).unwrap_or_else(|| plain(message))
+        }
+        DataFusionError::NotImplemented(feature) if feature == "TOP" => {
+            "there is no TOP; end the query with LIMIT n".into()
+        }
         other => plain(&other.message()),
     })
 }
@@ -111,6 +116,16 @@ fn plain(message: &str) -> String {
     let complaint = message.split_once("user-defined coercion failed with: ").map(|(_, complaint)| complaint);
     let message = complaint.and_then(|complaint| complaint.split(". No function matches").next()).unwrap_or(message);
     PREFIXES.iter().fold(message.trim_end().to_owned(), |message, prefix| message.replace(prefix, ""))
+}
+
+/// Remedies for what works in other databases.
+fn other_dialect(message: &str) -> Option<String> {
+    if message.contains("Cannot coerce arithmetic expression") && message.contains("Utf8") {
+        return Some(format!("{}; NUMC and CHAR fields are text, so write CAST(field AS INT)", plain(message)));
+    }
+    let (name, _) = message.strip_prefix("Invalid function '")?.split_once('\'')?;
+    let is_part = ["year", "quarter", "month", "week", "day", "hour", "minute", "second"].contains(&name);
+    is_part.then(|| format!("there is no function {name}; write extract({name} FROM field)"))
 }
 
 fn unknown_table(message: &str) -> Option<String> {

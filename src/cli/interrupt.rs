@@ -2,6 +2,7 @@
 
 use std::io;
 
+use tokio::runtime::Builder;
 use tokio::sync::mpsc::{self, error::TrySendError};
 
 use super::failure::Failure;
@@ -13,8 +14,11 @@ impl Interrupt {
     /// files removed. A second signal ends the process if the first is still unheeded, as behind a full pipe.
     pub fn listen() -> io::Result<Self> {
         let (sender, receiver) = mpsc::channel(1);
+        // A query can occupy every thread of its runtime, so signals get their own, for as long as the process lives.
+        let runtime = Box::leak(Box::new(Builder::new_multi_thread().worker_threads(1).enable_io().build()?));
+        let _inside = runtime.enter();
         let mut signals = Signals::new()?;
-        tokio::spawn(async move {
+        runtime.spawn(async move {
             while !matches!(sender.try_send(signals.next().await), Err(TrySendError::Full(_) | TrySendError::Closed(_)))
             {
             }

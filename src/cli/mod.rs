@@ -3,6 +3,7 @@
 mod dictionary;
 mod failure;
 mod interrupt;
+mod joins;
 mod output;
 mod progress;
 mod script;

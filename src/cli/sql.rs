@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::common::DFSchema;
+use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::SessionContext;
 use datafusion::sql::parser::Statement;
 use futures::TryStreamExt;
@@ -16,10 +17,10 @@ use super::interrupt::Interrupt;
 use super::output::{Format, Output};
 use super::progress::Progress;
 use super::script::{self, Parameter};
-use super::shell;
+use super::{joins, shell};
 use crate::Spile;
 use crate::config::read_text;
-use crate::sql::copy;
+use crate::sql::{copy, settings};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -54,6 +55,7 @@ impl Arguments {
             (None, _) => Some(read_text(io::stdin()).map_err(|error| unreadable("stdin", error))?),
         };
         let (context, interrupt) = (spile.context()?, Interrupt::listen()?);
+        joins::make_cancellable(&context);
         let mut session = Session { spile, context, interrupt, format: self.format, parameters: self.parameters };
         match sql {
             None => shell::run(&mut session).await,
@@ -100,11 +102,18 @@ async fn execute(
     format: Format,
     progress: Progress,
 ) -> Result<(), Failure> {
-    copy::default_to_parquet(&mut statement);
-    let plan = context.state().statement_to_plan(statement).await?;
+    let state = context.state();
+    copy::prepare(&mut statement, &state)?;
+    settings::prepare(&mut statement);
+    let plan = state.statement_to_plan(statement).await?;
+    let is_copy = matches!(plan, LogicalPlan::Copy(_));
     let frame = context.execute_logical_plan(plan).await?;
     let columns = frame.schema().clone();
     let mut batches = frame.execute_stream().await?;
+    // This thread must stay free for Ctrl-C. A COPY detaches its own input, and its files stay here to be removed.
+    if !is_copy {
+        batches = copy::detached(batches);
+    }
     if columns.fields().is_empty() {
         while batches.try_next().await?.is_some() {}
         return Ok(());

@@ -6,7 +6,7 @@ mod system;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use toml::de::{DeTable, DeValue};
@@ -62,6 +62,14 @@ impl Config {
             Err(problem) => Err(format!("[systems.{name}]: {problem}")),
         });
         Ok(Self { systems: typed.collect::<Result<_, _>>()? })
+    }
+}
+
+/// Reads a leading `~/` as the home folder.
+pub(crate) fn expand_home(path: &str) -> PathBuf {
+    match (path.strip_prefix("~/"), std::env::home_dir()) {
+        (Some(rest), Some(home)) => home.join(rest),
+        _ => path.into(),
     }
 }
 

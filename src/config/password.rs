@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use secrecy::{ExposeSecret, SecretString};
 
-use super::{Settings, read_text};
+use super::{Settings, expand_home, read_text};
 
 pub(super) const KEYS: [&str; 3] = ["password_env", "password_file", "password"];
 
@@ -56,11 +56,7 @@ fn from_variable(name: &str) -> Result<String, String> {
 }
 
 fn from_file(folder: &Path, name: &str) -> Result<String, String> {
-    let path = match (name.strip_prefix("~/"), std::env::home_dir()) {
-        (Some(rest), Some(home)) => home.join(rest),
-        _ => folder.join(name),
-    };
-    File::open(path).and_then(read_text).map_err(|error| {
+    File::open(folder.join(expand_home(name))).and_then(read_text).map_err(|error| {
         format!("cannot read password_file (a relative path starts at the configuration file): {error}")
     })
 }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::Session;
-use datafusion::common::{GetExt, Statistics};
+use datafusion::common::{Column, GetExt, Statistics, plan_err};
 use datafusion::datasource::file_format::file_compression_type::FileCompressionType;
 use datafusion::datasource::file_format::{FileFormat, FileFormatFactory, FileMeta};
 use datafusion::datasource::physical_plan::{FileScanConfig, FileSinkConfig, FileSource};
@@ -23,7 +23,9 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::sql::parser::Statement;
 use object_store::{ObjectMeta, ObjectStore};
 
+use crate::config::expand_home;
 use sink::CopySink;
+pub(crate) use sink::detached;
 
 /// Takes over `COPY` for the Parquet, CSV and JSON formats that `state` has at this moment.
 pub fn register(state: &mut SessionState) -> Result<()> {
@@ -35,15 +37,28 @@ pub fn register(state: &mut SessionState) -> Result<()> {
     Ok(())
 }
 
-/// Makes Parquet the format of a `COPY` that names none, neither by `STORED AS` nor by an extension.
-pub fn default_to_parquet(statement: &mut Statement) {
-    match statement {
-        Statement::CopyTo(copy) if Path::new(&copy.target).extension().is_none() => {
-            copy.stored_as.get_or_insert_with(|| "PARQUET".into());
-        }
-        Statement::Explain(explain) => default_to_parquet(&mut explain.statement),
-        _ => {}
+/// Readies a `COPY` for planning: `~/` is the home folder, `PARTITIONED BY` reads names as the rest of SQL does, and
+/// the format is Parquet unless `STORED AS` or an extension names one.
+pub fn prepare(statement: &mut Statement, state: &SessionState) -> Result<()> {
+    let copy = match statement {
+        Statement::CopyTo(copy) => copy,
+        Statement::Explain(explain) => return prepare(&mut explain.statement, state),
+        _ => return Ok(()),
+    };
+    copy.target = expand_home(&copy.target).to_string_lossy().into();
+    for name in &mut copy.partitioned_by {
+        *name = Column::from_qualified_name(name.as_str()).name;
     }
+    let extension = Path::new(&copy.target).extension().filter(|_| !copy.target.ends_with('/'));
+    let extension = extension.map(|extension| extension.to_string_lossy().into_owned());
+    let format = copy.stored_as.get_or_insert_with(|| extension.unwrap_or_else(|| "parquet".into()));
+    if state.get_file_format_factory(format).is_none() {
+        return plan_err!(
+            "COPY has no format {format}; end the name in .parquet, .csv or .json, or add STORED AS PARQUET, CSV or \
+             JSON. To compress text, write STORED AS CSV OPTIONS (compression gzip)"
+        );
+    }
+    Ok(())
 }
 
 #[derive(Debug)]

@@ -13,7 +13,7 @@ mod padding;
 mod provider;
 mod scan;
 mod session;
-mod settings;
+pub(crate) mod settings;
 mod translate;
 mod using;
 

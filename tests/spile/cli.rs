@@ -32,7 +32,7 @@ impl Desk {
 
     fn start(&self, arguments: &[&str]) -> Child {
         let mut command = Command::new(env!("CARGO_BIN_EXE_spile"));
-        command.args(arguments).current_dir(&self.0);
+        command.args(arguments).current_dir(&self.0).env("HOME", self.0.path().join("home"));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
     }
 
@@ -202,6 +202,76 @@ fn ctrl_c_stops_the_call_in_sap_and_leaves_no_file() {
     assert_eq!((outcome.code, outcome.stderr.as_str()), (Some(1), "error: cancelled\n"));
     wait_until("the cancel", || simulator.stats().cancels > 0);
     assert_eq!(std::fs::read_dir(&desk.0).unwrap().count(), 1);
+}
+
+#[cfg(unix)]
+#[test]
+fn ctrl_c_stops_a_join_that_never_waits() {
+    let equal = "SELECT count(*) FROM t a JOIN t b ON a.k = b.k JOIN t c ON b.k = c.k";
+    let fruitless = "SELECT a.v FROM t a JOIN t b ON a.v + b.v < 0";
+    for (join, partitions) in [(equal, 1), (equal, 64), (fruitless, 1)] {
+        let desk = Desk::new();
+        let sql = format!(
+            "SET datafusion.execution.target_partitions = {partitions};
+             CREATE TABLE t AS SELECT value v, value % 64 k FROM range(500000); COPY ({join}) TO 'x.parquet'"
+        );
+        let child = desk.start(&["sql", &sql]);
+        let files = || std::fs::read_dir(&desk.0).unwrap().count();
+        wait_until("the staging folder", || files() > 0);
+        std::thread::sleep(Duration::from_millis(500));
+        press_ctrl_c(&child);
+        let outcome = finish(child);
+        assert_eq!((outcome.code, outcome.stderr.as_str(), files()), (Some(1), "error: cancelled\n", 0));
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn copy_knows_the_home_folder_and_names_in_any_case() {
+    let desk = Desk::new();
+    desk.stdout(&["sql", r#"COPY (SELECT 1 a, 2 vkorg, 3 "Big") TO '~/v1.0/' PARTITIONED BY (VKORG, "Big")"#]);
+    assert!(desk.0.path().join("home/v1.0/vkorg=2/Big=3").is_dir());
+    assert!(!desk.0.path().join("~").exists());
+}
+
+#[test]
+fn settings_take_null_and_dates_and_can_be_reset() {
+    let key = "spile.min_date_replacement";
+    let read = "SELECT min(gueen) d FROM sim.vbak";
+    let (simulator, _) = simulator(Options::default());
+    let desk = Desk::with("spile.toml", &format!("{}\nmin_date_replacement = '1800-01-01'", simulator.config_toml()));
+    let sql = format!(
+        "SET {key} = DATE '1900-01-01'; {read}; SET {key} = 1901-02-03; {read};
+         SET {key} = NULL; SELECT count(gueen) < count(*) d FROM sim.vbak; RESET {key}; {read}; SHOW {key}"
+    );
+    let printed = desk.stdout(&["sql", &sql, "--format", "csv"]);
+    let expected = format!("d\n1900-01-01\nd\n1901-02-03\nd\ntrue\nd\n1800-01-01\nname,value\n{key},not set");
+    assert!(printed.starts_with(&expected), "{printed}");
+    desk.fails(&["sql", "RESET spile.pushup"], 1, &["unknown setting pushup"]);
+}
+
+#[test]
+fn what_works_elsewhere_gets_a_remedy() {
+    let desk = Desk::new();
+    desk.fails(&["sql", "COPY (SELECT 1) TO 's3://b/x.parquet'"], 1, &["no object store", "s3://b", "local paths"]);
+    for name in ["a.txt", "a.xlsx", "a.csv.gz"] {
+        desk.fails(&["sql", &format!("COPY (SELECT 1) TO '{name}'")], 1, &[".parquet, .csv or .json", "STORED AS"]);
+    }
+    desk.fails(&["sql", "SELECT YEAR(erdat) FROM demo.vbak"], 1, &["extract(year FROM"]);
+    desk.fails(&["sql", "SELECT TOP 3 * FROM demo.vbak"], 1, &["LIMIT"]);
+    desk.fails(&["sql", "SELECT gjahr + 1 FROM demo.bkpf"], 1, &["CAST("]);
+}
+
+#[test]
+fn customer_lines_and_no_others_name_a_customer() {
+    let (_simulator, desk) = simulator(Options::default());
+    for table in ["bseg", "acdoca"] {
+        let sql = format!(
+            "SELECT DISTINCT koart = 'D' debtor, k.kunnr IS NOT NULL known
+             FROM sim.{table} p LEFT JOIN sim.kna1 k ON p.kunnr = k.kunnr ORDER BY 1"
+        );
+        assert_eq!(desk.stdout(&["sql", &sql, "--format", "csv"]), "debtor,known\nfalse,false\ntrue,true\n");
+    }
 }
 
 #[test]

@@ -43,7 +43,7 @@ impl Lake {
         let state = self.context.state();
         let sql = sql.replace('@', self.folder.path().to_str().unwrap());
         let mut statement = state.sql_to_statement(&sql, &Default::default())?;
-        spile::sql::copy::default_to_parquet(&mut statement);
+        spile::sql::copy::prepare(&mut statement, &state)?;
         let batches =
             self.context.execute_logical_plan(state.statement_to_plan(statement).await?).await?.collect().await?;
         let line = |batch: &RecordBatch, row| {

@@ -1,10 +1,10 @@
 //! Joins with `USING` and `NATURAL`, whose keys are no comparison that a rewrite would see.
 
-use datafusion::common::tree_node::{Transformed, TransformedResult};
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
 use datafusion::common::{JoinConstraint, JoinType, plan_err};
 use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
-use datafusion::logical_expr::{Expr, LogicalPlan};
+use datafusion::logical_expr::{Expr, LogicalPlan, Projection};
 use datafusion::optimizer::AnalyzerRule;
 
 use super::comparisons::align;
@@ -19,7 +19,10 @@ impl AnalyzerRule for UsingJoins {
     }
 
     fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
-        plan.transform_up_with_subqueries(|plan| {
+        plan.transform_down_with_subqueries(|plan| {
+            if let LogicalPlan::Projection(projection) = &plan {
+                check_star(projection)?;
+            }
             let mut join = match plan {
                 LogicalPlan::Join(join) if join.join_constraint == JoinConstraint::Using => join,
                 other => return Ok(Transformed::no(other)),
@@ -44,6 +47,33 @@ impl AnalyzerRule for UsingJoins {
         })
         .data()
     }
+}
+
+/// Of the two columns of a key, `*` keeps the one whose table's name sorts first. After a LEFT join that may be the one
+/// that is null in unmatched rows.
+fn check_star(projection: &Projection) -> Result<TreeNodeRecursion> {
+    projection.input.apply(|plan| match plan {
+        LogicalPlan::Join(join)
+            if (join.join_type, join.join_constraint) == (JoinType::Left, JoinConstraint::Using) =>
+        {
+            let is_selected = |column: &Expr| projection.expr.contains(column);
+            let keys: Vec<_> = join.on.iter().map(|(left, right)| (uncast(left), uncast(right))).collect();
+            let is_key = |column: &Expr| keys.iter().any(|(left, right)| column == left || column == right);
+            let is_star = join.schema.iter().map(Expr::from).all(|column| is_key(&column) || is_selected(&column));
+            let lost = keys.iter().find(|(left, right)| {
+                right.try_as_col() < left.try_as_col() && is_selected(right) && !is_selected(left)
+            });
+            match lost.filter(|_| is_star) {
+                Some((left, right)) => plan_err!(
+                    "* would take the key of this LEFT join from {right}, which is null in unmatched rows; \
+                     name the columns, or join ON {left} = {right}"
+                ),
+                None => Ok(TreeNodeRecursion::Continue),
+            }
+        }
+        LogicalPlan::Projection(_) | LogicalPlan::SubqueryAlias(_) => Ok(TreeNodeRecursion::Jump),
+        _ => Ok(TreeNodeRecursion::Continue),
+    })
 }
 
 fn uncast(key: &Expr) -> Expr {

@@ -87,6 +87,11 @@ async fn joins_that_would_lose_their_key_are_refused() {
     for join in ["RIGHT JOIN sim.zd b USING (id)", "FULL JOIN sim.zd b USING (id)", "NATURAL FULL JOIN sim.zd b"] {
         assert_mentions(&sap.error(&format!("SELECT id FROM sim.zd a {join}")).await, &["ON a.id = b.id"]);
     }
+    let star =
+        |left: &str| format!("SELECT * FROM (VALUES (1), (2)) {left}(k) LEFT JOIN (VALUES (1, 5)) m(k, v) USING (k)");
+    assert_mentions(&sap.error(&star("z")).await, &["ON z.k = m.k"]);
+    assert_eq!(sap.sorted(&star("a")).await, ["1,5", "2,NULL"]);
+    assert_eq!(sap.sorted(&star("z").replace('*', "k, v")).await, ["1,5", "2,NULL"]);
 }
 
 #[tokio::test]

@@ -35,7 +35,8 @@ async fn main() -> Result<(), Box<dyn Error>> {
         let parquet = fastest(rows, || {
             let mut writer = ParquetWriter::new(std::io::sink(), batches[0].schema(), &ParquetOptions::default())?;
             batches.iter().try_for_each(|batch| writer.write(batch))?;
-            Ok(drop(writer.finish()?))
+            writer.finish()?;
+            Ok(())
         })?;
 
         // The same calls again, keeping their replies.

@@ -28,7 +28,8 @@ def speed() -> None:
             runs = [(sim.copy_with_peer(table, peers), sim.copy(f"SELECT * FROM sim.{table}")) for _ in range(3)]
             peer, spile = (median(costs) for costs in zip(*runs))
             digests = [
-                duckdb.execute("SELECT count(*), sum(hash(t)) FROM read_parquet(?) t", [str(path)]).fetchall() for path in (peers, sim.output)
+                duckdb.execute("SELECT count(*), sum(hash(t)) FROM read_parquet(?) t", [str(path)]).fetchall()
+                for path in (peers, sim.output)
             ]
             assert digests[0] == digests[1], f"the two files of {table} differ"
             file = pq.read_metadata(sim.output)

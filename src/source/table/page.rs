@@ -9,7 +9,7 @@ use super::Kind;
 use super::access::Route;
 use super::fetch::{Group, Rows};
 use super::join::Keys;
-use super::plan::{Plan, is_filled};
+use super::plan::Plan;
 use super::range::{Cut, Range};
 use super::scan::Reader;
 use super::stride;
@@ -204,8 +204,7 @@ impl Reader {
     }
 
     fn where_filled(&self, columns: &[usize], within: &Condition) -> Condition {
-        let fields = self.scan.table.fields();
-        let filled = columns.iter().map(|&column| is_filled(&fields[column]).unwrap_or(Condition::TRUE));
+        let filled = columns.iter().map(|column| self.filled[column].clone());
         Condition::all([within.clone(), Condition::any(filled)])
     }
 

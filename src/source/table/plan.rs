@@ -98,7 +98,7 @@ impl Reader {
         let is_halved = |&column: &usize| {
             fields[column].data_type == DataType::Raw
                 && route(column) != Route::Lines
-                && is_filled(&fields[column]).is_some()
+                && self.filled.contains_key(&column)
         };
         let (halved, mut dense): (Vec<usize>, Vec<usize>) = others.into_iter().partition(is_halved);
         let mut silent: Vec<_> =
@@ -110,7 +110,7 @@ impl Reader {
         let is_blind = takes_several_calls && dense.iter().any(|&column| shares[column].is_none());
         for tier in TIERS.into_iter().filter(|_| takes_several_calls) {
             let share = |column: usize| shares[column].unwrap_or(1.0);
-            let is_rare = |&column: &usize| share(column) <= tier && is_filled(&fields[column]).is_some();
+            let is_rare = |&column: &usize| share(column) <= tier && self.filled.contains_key(&column);
             let rare: Vec<_> = dense.iter().copied().filter(is_rare).collect();
             for group in self.pack(&rare, &route)? {
                 let cells = group.columns.len() as f32;

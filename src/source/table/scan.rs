@@ -17,6 +17,7 @@ use super::access::Access;
 use super::batches::Constants;
 use super::currency::Currency;
 use super::page::{Lead, Page};
+use super::plan::is_filled;
 use super::range::{KeyOrder, Range};
 use crate::abap::{Condition, ReadOptions};
 use crate::decode::{ColumnSpec, Stored};
@@ -187,6 +188,8 @@ pub struct Reader {
     pub columns: Vec<usize>,
     /// The initial value of each of them.
     pub initial: HashMap<usize, Stored>,
+    /// For those that SAP can be asked it, the condition that they are not initial.
+    pub filled: HashMap<usize, Condition>,
     pub currencies: BTreeMap<usize, Currency>,
     pub constants: Constants,
     /// For each column, the leading digits of the overflowed number that was recovered last.
@@ -221,6 +224,7 @@ impl Reader {
             order: KeyOrder::new(table, &access.keys),
             access,
             initial: columns.iter().map(initial).collect(),
+            filled: columns.iter().filter_map(|&column| Some((column, is_filled(&table.fields()[column])?))).collect(),
             columns,
             currencies,
             constants: Constants::default(),

@@ -89,11 +89,11 @@ def load() -> None:
 def latency() -> None:
     """Wall time with 50 ms added to each call. Pages are small, so that the simulator's own work does not fill the cores."""
     heading("Read", "Keys", "1 connection, s", "4 connections, s", "Ratio")
-    for query, scale in [("SELECT * FROM sim.bseg", 50_000), ("SELECT vbeln, erdat, netwr FROM sim.vbak", 600_000)]:
+    for query, scale in [("SELECT * FROM sim.bseg", 30_000), ("SELECT vbeln, erdat, netwr FROM sim.vbak", 600_000)]:
         for keys, options in [("even", []), ("skewed", ["--skewed-keys"])]:
             with simulator(f"--scale={scale}", "--latency-ms=50", *options) as sim:
                 one, four = (
-                    sim.copy(query, f"package_size = 8000000\nmax_connections = {count}\n").wall for count in (1, 4)
+                    sim.copy(query, f"package_size = 6000000\nmax_connections = {count}\n").wall for count in (1, 4)
                 )
                 row(f"`{query}`", keys, f"{one:.1f}", f"{four:.1f}", f"{one / four:.1f}")
 

@@ -96,6 +96,7 @@ impl Spile {
         let mut state = state.write();
         let options = state.config_mut().options_mut();
         options.extensions.insert(settings.clone());
+        options.sql_parser.collect_spans = true; // For the check of `*` over a join with USING.
         options.optimizer.hash_join_inlist_pushdown_max_distinct_values = MOST_JOIN_KEYS;
         options.optimizer.hash_join_inlist_pushdown_max_size = 64 * MOST_JOIN_KEYS;
         let catalog = options.catalog.default_catalog.clone();

@@ -58,10 +58,15 @@ fn check_star(projection: &Projection) -> Result<TreeNodeRecursion> {
         {
             let is_selected = |column: &Expr| projection.expr.contains(column);
             let keys: Vec<_> = join.on.iter().map(|(left, right)| (uncast(left), uncast(right))).collect();
-            let is_key = |column: &Expr| keys.iter().any(|(left, right)| column == left || column == right);
-            let is_star = join.schema.iter().map(Expr::from).all(|column| is_key(&column) || is_selected(&column));
+            // A column that was typed has its place in the statement, and one that `*` stands for has none.
+            let starred = || {
+                projection.expr.iter().filter_map(Expr::try_as_col).filter(|column| column.spans().first().is_none())
+            };
+            let is_star = starred().any(|column| join.left.schema().has_column(column));
             let lost = keys.iter().find(|(left, right)| {
-                right.try_as_col() < left.try_as_col() && is_selected(right) && !is_selected(left)
+                right.try_as_col() < left.try_as_col()
+                    && starred().any(|column| Some(column) == right.try_as_col())
+                    && !is_selected(left)
             });
             match lost.filter(|_| is_star) {
                 Some((left, right)) => plan_err!(

@@ -90,6 +90,10 @@ async fn joins_that_would_lose_their_key_are_refused() {
     let star =
         |left: &str| format!("SELECT * FROM (VALUES (1), (2)) {left}(k) LEFT JOIN (VALUES (1, 5)) m(k, v) USING (k)");
     assert_mentions(&sap.error(&star("z")).await, &["ON z.k = m.k"]);
+    let partial =
+        "SELECT * EXCLUDE (v) FROM (VALUES (1, 1), (2, 2)) z(k, u) LEFT JOIN (VALUES (1, 5)) m(k, v) USING (k)";
+    assert_mentions(&sap.error(partial).await, &["ON z.k = m.k"]);
+    assert_eq!(sap.sorted(&partial.replace("* EXCLUDE (v)", "u, m.k")).await, ["1,1", "2,NULL"]);
     assert_eq!(sap.sorted(&star("a")).await, ["1,5", "2,NULL"]);
     assert_eq!(sap.sorted(&star("z").replace('*', "k, v")).await, ["1,5", "2,NULL"]);
 }

@@ -16,6 +16,7 @@ use super::{Error, ParquetOptions, ParquetWriter, Result, Target};
 const MAX_OPEN_FILES: usize = 24;
 /// For the open row groups of all partitions together.
 const MEMORY_BYTES: usize = 64 << 20;
+const SMALL_ROW_GROUP_BYTES: usize = 4 << 20;
 
 pub trait Format: Send + Sync {
     /// The end of a file's name, without the dot.
@@ -52,8 +53,13 @@ impl Format for ParquetOptions {
 
 impl Encoder for ParquetWriter<Vec<u8>> {
     fn write(&mut self, batch: &RecordBatch) -> Result<Vec<u8>> {
+        // A row group is written out at once. A buffer that doubled its way there would take four times its size.
+        let held = ParquetWriter::memory(self);
+        if held > SMALL_ROW_GROUP_BYTES && self.output().is_empty() && self.output().capacity() < held + held / 4 {
+            *self.output() = Vec::with_capacity(2 * held);
+        }
         ParquetWriter::write(self, batch)?;
-        Ok(std::mem::take(self.output()))
+        Ok(if self.output().is_empty() { Vec::new() } else { std::mem::take(self.output()) })
     }
 
     fn finish(&mut self) -> Result<Vec<u8>> {

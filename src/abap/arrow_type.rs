@@ -24,6 +24,9 @@ pub mod metadata {
     pub const LOSSY: &str = "sap.lossy";
 }
 
+/// Ends the name of the column that holds a date or time key as SAP stores it.
+pub const STORED_SUFFIX: &str = "_stored";
+
 /// An amount is stored with two decimals, and a currency has from none to five.
 pub const MOST_CURRENCY_DECIMALS: u8 = 5;
 
@@ -61,6 +64,18 @@ impl Field {
             Raw => ArrowType::FixedSizeBinary(self.length as i32),
             LongRaw | RawString => ArrowType::Binary,
         }
+    }
+
+    /// Whether two stored values may read alike, so that a key needs [`stored_field`](Self::stored_field) beside it.
+    pub fn needs_stored(&self, options: &ReadOptions) -> bool {
+        matches!(self.data_type, DataType::Time | DataType::UtcLong)
+            || (self.data_type == DataType::Date && options.dates.converts)
+    }
+
+    /// The column `<field>_stored`: a date or time as SAP's own text, or a UTCLONG in units of 100 ns.
+    pub fn stored_field(&self) -> ArrowField {
+        let data_type = if self.data_type == DataType::UtcLong { ArrowType::Int64 } else { ArrowType::Utf8 };
+        ArrowField::new(format!("{}{STORED_SUFFIX}", self.name.to_lowercase()), data_type, true)
     }
 
     /// This field's column, named in lower case, with `more` added to its metadata.

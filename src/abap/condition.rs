@@ -2,12 +2,14 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 /// Characters in a line of a dynamic WHERE clause.
 pub const LINE_WIDTH: usize = 72;
 /// The most values that go in one IN list.
 pub const LONGEST_LIST: usize = 400;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Comparison {
     Equal,
     NotEqual,
@@ -31,7 +33,9 @@ impl Comparison {
 }
 
 /// A condition on stored values. Values are held bare and are quoted on the way out, so none can add syntax.
-#[derive(Clone, Debug, PartialEq, Eq)]
+///
+/// Targets store conditions, so the names of the variants and their fields are part of the stored format.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Condition {
     Compare { field: String, comparison: Comparison, value: String },
     CompareFields { field: String, comparison: Comparison, other: String },
@@ -91,6 +95,18 @@ impl Condition {
             other if other == Self::TRUE => Self::FALSE,
             other if other == Self::FALSE => Self::TRUE,
             other => Self::Not(Box::new(other)),
+        }
+    }
+
+    /// The fields that are tested.
+    pub fn fields(&self) -> Vec<&str> {
+        match self {
+            Self::Compare { field, .. } | Self::In { field, .. } | Self::Like { field, .. } | Self::IsNull(field) => {
+                vec![field]
+            }
+            Self::CompareFields { field, other, .. } => vec![field, other],
+            Self::Not(inner) => inner.fields(),
+            Self::All(parts) | Self::Any(parts) => parts.iter().flat_map(Self::fields).collect(),
         }
     }
 

@@ -9,7 +9,7 @@ mod number;
 mod options;
 mod parse;
 
-pub use arrow_type::{MOST_CURRENCY_DECIMALS, adjusted_amount_type, metadata};
+pub use arrow_type::{MOST_CURRENCY_DECIMALS, STORED_SUFFIX, adjusted_amount_type, metadata};
 pub use condition::{Comparison, Condition, LINE_WIDTH, LONGEST_LIST};
 pub use dates::{DateRules, Replacement};
 pub use field::{DataType, Field};

@@ -1,7 +1,5 @@
 //! The function modules: their interfaces, and all of them but the table reads.
 
-use chrono::Local;
-
 use super::dictionary::{self, Named, ROW_TYPE, TABLE_TYPE};
 use super::layout::{self, Layout};
 use super::reply::{Failure, Outputs, Rows};
@@ -98,7 +96,7 @@ impl Call<'_> {
     }
 
     fn greet(&mut self) {
-        let (release, now) = (self.system.release(), Local::now().format("Date: %Y%m%d   Time: %H%M%S"));
+        let (release, now) = (self.system.release(), self.system.now().format("Date: %Y%m%d   Time: %H%M%S"));
         let text = format!("SAP R/3 Rel. {release}   Sysid: {SYSTEM_ID}      {now}   Logon_Data: {CLIENT}/{USER}/E");
         self.outputs.text("RESPTEXT", &text);
     }
@@ -110,7 +108,7 @@ impl Call<'_> {
         let mut row = self.request.values.get("IMPORTSTRUCT").cloned().unwrap_or_default();
         row.resize(layout.width, 0);
         self.outputs.values.insert("ECHOSTRUCT", row.clone());
-        let now = Local::now().format("%Y%m%d%H%M%S").to_string();
+        let now = self.system.now().format("%Y%m%d%H%M%S").to_string();
         layout.set(&mut row, &[("RFCCHAR1", "X"), ("RFCCHAR4", SYSTEM_ID), ("RFCHEX3", "F1F2F3"), ("RFCCHAR2", "YZ")]);
         layout.set(&mut row, &[("RFCDATE", &now[..8]), ("RFCTIME", &now[8..])]);
         let float = row.first_chunk().map_or(0.0, |bytes| f64::from_le_bytes(*bytes));
@@ -126,7 +124,7 @@ impl Call<'_> {
     }
 
     fn system_info(&mut self) {
-        let zone = format!("{:6}", Local::now().offset().local_minus_utc());
+        let zone = format!("{:6}", self.system.now().offset().local_minus_utc());
         let values = [
             ("RFCPROTO", "011"),
             ("RFCCHARTYP", "4103"),

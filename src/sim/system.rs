@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use chrono::{DateTime, FixedOffset, Local};
 use serde::Serialize;
 
 use super::company::Company;
@@ -57,6 +58,7 @@ pub struct System {
     stats: Mutex<Stats>,
     log: Mutex<VecDeque<Read>>,
     hook: Mutex<Option<Hook>>,
+    clock: Mutex<Option<DateTime<FixedOffset>>>,
 }
 
 /// A test's hook may panic; the state stays usable.
@@ -78,12 +80,21 @@ impl System {
             let added = csv_tables::load(folder, options.linguistic_collation)?;
             tables.extend(added.into_iter().map(|table| (table.name.clone(), Arc::new(table))));
         }
-        let (stats, log, hook) = Default::default();
-        Ok(Self { options, tables: Mutex::new(tables), structures, stats, log, hook })
+        let (stats, log, hook, clock) = Default::default();
+        Ok(Self { options, tables: Mutex::new(tables), structures, stats, log, hook, clock })
     }
 
     pub fn stats(&self) -> Stats {
         *lock(&self.stats)
+    }
+
+    /// Stops the system's clock at a moment, in its time zone. Until then it is this machine's.
+    pub fn set_clock(&self, now: DateTime<FixedOffset>) {
+        *lock(&self.clock) = Some(now);
+    }
+
+    pub(super) fn now(&self) -> DateTime<FixedOffset> {
+        lock(&self.clock).unwrap_or_else(|| Local::now().into())
     }
 
     /// The latest calls of the read functions, oldest first.

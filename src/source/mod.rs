@@ -1,5 +1,6 @@
 //! What can be read from a system: describe it, then read it as Arrow batches.
 
+mod clock;
 mod error;
 pub mod filter;
 mod report;
@@ -7,8 +8,9 @@ mod runtime;
 mod system;
 mod table;
 
+pub use clock::Clock;
 pub use error::Error;
 pub use report::{Report, Tally};
 pub(crate) use runtime::{block_on, spawn};
 pub use system::{Currencies, System, TableEntry};
-pub use table::{Scan, Table, adjust_amounts};
+pub use table::{Changed, KeyList, Ledger, Pages, Scan, Table, adjust_amounts};

@@ -206,9 +206,8 @@ pub fn length_field_width(field: &Field) -> usize {
 
 fn keys(table: &Table) -> Vec<usize> {
     let fields = table.fields();
-    // Every row has the client of the logon, and no condition may name it.
-    let is_client = |column: usize| column == 0 && fields[0].data_type == DataType::Client;
-    let mut keys: Vec<_> = (0..fields.len()).filter(|&column| fields[column].key && !is_client(column)).collect();
+    // No condition may name the client.
+    let mut keys: Vec<_> = (0..fields.len()).filter(|&column| fields[column].key && !table.is_client(column)).collect();
     if keys.is_empty() && fields[0].key && table.description.kind != Kind::View {
         return vec![0];
     }

@@ -56,6 +56,10 @@ impl Reader {
                 false => (array, false),
             });
         }
+        for column in &self.scan.stored {
+            let place = self.access.keys.iter().position(|key| key == column).expect("it was added to the keys");
+            columns.push((page.keys.arrays[place].clone(), false));
+        }
         let batch = |start: usize| {
             let rows = BATCH_ROWS.min(rows - start);
             let columns =

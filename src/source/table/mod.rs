@@ -6,9 +6,12 @@
 
 mod access;
 mod batches;
+mod changes;
 mod currency;
 mod fetch;
 mod join;
+mod key_lists;
+mod ledger;
 mod page;
 mod plan;
 mod range;
@@ -26,13 +29,17 @@ use futures::TryStreamExt;
 use tokio::sync::OnceCell;
 
 pub(super) use self::access::Functions;
+pub use self::changes::Changed;
 pub use self::currency::adjust_amounts;
+pub use self::key_lists::KeyList;
+pub use self::ledger::Ledger;
 use self::plan::Sparsity;
-pub use self::scan::Scan;
+pub use self::scan::{Pages, Scan};
 use super::filter::Filter;
 use super::system::with_retries;
 use super::{Error, System, spawn};
 use crate::abap::{Condition, DataType, Field, ReadOptions, metadata, parse_condition};
+use crate::config::near_names;
 use crate::rfc::{Request, RfcError};
 
 /// Counting a big table can take minutes on a row store. One that takes longer than this is simply big.
@@ -111,10 +118,41 @@ impl Table {
         &self.description.fields
     }
 
-    /// The place of the field that SAP calls `name`.
+    /// The place of the field that SAP calls `name`, in any case.
     pub fn column(&self, name: &str) -> Result<usize, Error> {
-        let place = self.fields().iter().position(|field| field.name == name);
-        place.ok_or_else(|| self.unreadable(format!("it has no field {name}")))
+        let place = self.fields().iter().position(|field| field.name.eq_ignore_ascii_case(name));
+        place.ok_or_else(|| {
+            let near = near_names(name, self.fields().iter().map(|field| field.name.as_str()));
+            let guess = near.first().map(|near| format!("; did you mean {near}?")).unwrap_or_default();
+            Error::Config(format!("{} has no field {}{guess}", self.name(), name.to_uppercase()))
+        })
+    }
+
+    /// The places of the key fields. The client is none of them, since every row has that of the logon.
+    pub fn key(&self) -> Vec<usize> {
+        let fields = self.fields();
+        let flagged = || (0..fields.len()).filter(|&column| fields[column].key);
+        let key: Vec<_> = flagged().filter(|&column| !self.is_client(column)).collect();
+        if key.is_empty() { flagged().collect() } else { key }
+    }
+
+    /// Whether the database sees to it that no two rows share their [`key`](Self::key).
+    pub fn has_unique_key(&self) -> bool {
+        self.description.kind != Kind::View && !self.key().is_empty()
+    }
+
+    fn is_client(&self, column: usize) -> bool {
+        column == 0 && self.fields()[0].data_type == DataType::Client
+    }
+
+    /// A condition that holds for every row that fails `condition`, and maybe for more: NULL passes neither a test nor
+    /// its negation.
+    pub fn failing(&self, condition: &Condition) -> Condition {
+        let tested = condition.fields();
+        let nullable = self.fields().iter().enumerate().filter(|(column, _)| self.may_be_null(*column));
+        let nulls = nullable.filter(|(_, field)| tested.contains(&field.name.as_str()));
+        let nulls = nulls.map(|(_, field)| Condition::IsNull(field.name.clone()));
+        Condition::any([condition.clone().negated()].into_iter().chain(nulls))
     }
 
     /// The Arrow schema of the given fields.

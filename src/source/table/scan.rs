@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
-use futures::stream::{self, BoxStream, StreamExt};
+use arrow::datatypes::{Schema, SchemaRef};
+use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use parking_lot::Mutex;
 use tokio::sync::mpsc::{self, Sender};
 use tokio::task::JoinSet;
@@ -16,6 +16,7 @@ use super::Table;
 use super::access::Access;
 use super::batches::Constants;
 use super::currency::Currency;
+use super::ledger::{Entry, Ledger};
 use super::page::{Lead, Page};
 use super::plan::is_filled;
 use super::range::{KeyOrder, Range};
@@ -29,12 +30,18 @@ const FIRST_PAGE_ROWS: usize = 1_000;
 /// A page that SAP can't serve at this size is not failing for its size.
 const FEWEST_PAGE_ROWS: usize = 8;
 
+/// The batches of each page of a read.
+pub type Pages = BoxStream<'static, Result<Vec<RecordBatch>, Error>>;
+type Delivery = (Entry, Vec<RecordBatch>);
+
 /// A read of some columns of a table.
 #[derive(Clone, Debug)]
 pub struct Scan {
     pub table: Arc<Table>,
     /// Places in the table's fields.
     pub columns: Vec<usize>,
+    /// Date and time fields that also come as SAP stores them, after the other columns.
+    pub stored: Vec<usize>,
     pub options: ReadOptions,
     /// The rows that pass one of these are read. No row may pass two.
     pub conditions: Vec<Condition>,
@@ -50,6 +57,7 @@ impl Scan {
         Self {
             table,
             columns,
+            stored: Vec::new(),
             options,
             conditions: vec![Condition::TRUE],
             limit: None,
@@ -58,8 +66,16 @@ impl Scan {
         }
     }
 
+    /// A read of the values by which `columns` identify a row. Those that come as stored are last.
+    pub fn of_keys(table: Arc<Table>, columns: &[usize], options: ReadOptions) -> Self {
+        let (stored, columns) = columns.iter().partition(|&&column| table.fields()[column].needs_stored(&options));
+        Self { stored, reports: false, ..Self::new(table, columns, options) }
+    }
+
     pub fn schema(&self) -> SchemaRef {
-        self.table.schema(self.columns.iter().copied(), &self.options)
+        let schema = self.table.schema(self.columns.iter().copied(), &self.options);
+        let stored = self.stored.iter().map(|&column| self.table.fields()[column].stored_field().into());
+        Arc::new(Schema::new(schema.fields().iter().cloned().chain(stored).collect::<Vec<_>>()))
     }
 
     /// The rows of a full page. SAP holds a page at the table's full width, whichever columns are asked for.
@@ -76,32 +92,50 @@ impl Scan {
     /// Starts to read. Each page goes to whichever stream has room, in no fixed order. A stream ends without an error
     /// only if the whole read succeeded, and dropping every stream cancels the read.
     pub fn start(self, streams: usize) -> Vec<BoxStream<'static, Result<RecordBatch, Error>>> {
+        let batches = |pages: Pages| pages.map_ok(|page| stream::iter(page).map(Ok)).try_flatten().boxed();
+        self.start_pages(streams).0.into_iter().map(batches).collect()
+    }
+
+    /// Starts to read page by page. Between two pages, the ledger tells what is left.
+    pub fn pages(self) -> (Pages, Arc<Ledger>) {
+        let (mut streams, ledger) = self.start_pages(1);
+        (streams.remove(0), ledger)
+    }
+
+    fn start_pages(self, streams: usize) -> (Vec<Pages>, Arc<Ledger>) {
         let (senders, receivers): (Vec<_>, Vec<_>) = (0..streams).map(|_| mpsc::channel(1)).unzip();
-        let outcome = Arc::new(OnceLock::new());
-        let (senders, written): (Arc<[_]>, _) = (senders.into(), outcome.clone());
+        let (outcome, ledger) = (Arc::new(OnceLock::new()), Arc::new(Ledger::default()));
+        let conditions = self.conditions.iter().rev().filter(|condition| **condition != Condition::FALSE);
+        let queue =
+            ledger.replace(None, conditions.map(|condition| (Range::new(condition.clone()), condition.clone())));
+        let (senders, written, kept): (Arc<[_]>, _, _) = (senders.into(), outcome.clone(), ledger.clone());
         let task = Arc::new(spawn(async move {
-            written.set(self.run(senders.clone()).await).ok();
+            written.set(self.run(queue, &kept, senders.clone()).await).ok();
             drop(senders);
         }));
-        let stream = |mut receiver: mpsc::Receiver<Vec<RecordBatch>>| {
-            let (outcome, task) = (outcome.clone(), task.clone());
+        let stream = |mut receiver: mpsc::Receiver<Delivery>| {
+            let (outcome, task, ledger) = (outcome.clone(), task.clone(), ledger.clone());
             let end = stream::once(async move {
                 drop(task);
                 outcome.get().cloned().unwrap_or_else(|| Err(Error::Internal("the read stopped early".into())))
             });
-            let pages = stream::poll_fn(move |context| receiver.poll_recv(context));
-            pages
-                .flat_map(stream::iter)
-                .map(Ok)
+            stream::poll_fn(move |context| receiver.poll_recv(context))
+                .map(move |(entry, batches)| {
+                    ledger.replace(Some(entry), []);
+                    Ok(batches)
+                })
                 .chain(end.filter_map(|outcome| async { outcome.err().map(Err) }))
                 .boxed()
         };
-        receivers.into_iter().map(stream).collect()
+        (receivers.into_iter().map(stream).collect(), ledger)
     }
 
-    async fn run(self, outputs: Arc<[Sender<Vec<RecordBatch>>]>) -> Result<(), Error> {
-        let conditions = self.conditions.iter().rev().filter(|condition| **condition != Condition::FALSE);
-        let mut queue: Vec<_> = conditions.cloned().map(Range::new).collect();
+    async fn run(
+        self,
+        mut queue: Vec<(Entry, Range)>,
+        ledger: &Ledger,
+        outputs: Arc<[Sender<Delivery>]>,
+    ) -> Result<(), Error> {
         if queue.is_empty() || self.limit == Some(0) {
             return Ok(());
         }
@@ -120,17 +154,18 @@ impl Scan {
                 let starts_small = learns || (is_first && reader.access.sorted && tasks.is_empty() && workers > 1);
                 let rows = reader.page_rows().min(if starts_small { FIRST_PAGE_ROWS } else { usize::MAX });
                 let rows = rows.min(scan.limit.map_or(usize::MAX, |limit| limit - delivered));
-                let range = queue.pop().expect("the queue is not empty");
+                let (entry, range) = queue.pop().expect("the queue is not empty");
                 let reader = reader.clone();
                 tasks.spawn(async move {
                     match reader.lead(range.clone(), plan, rows).await {
-                        Ok(lead) => Step::Led(lead.into()),
-                        Err(error) => Step::Failed(error, range, rows),
+                        Ok(lead) => (entry, Step::Led(lead.into())),
+                        Err(error) => (entry, Step::Failed(error, range, rows)),
                     }
                 });
             }
             let Some(step) = tasks.join_next().await else { return Ok(()) };
-            match step? {
+            let (entry, step) = step?;
+            match step {
                 Step::Led(lead) => {
                     let Lead { page, rest, guesses } = *lead;
                     let is_full_read = scan.limit.is_none() && scan.conditions == [Condition::TRUE];
@@ -138,9 +173,14 @@ impl Scan {
                         _estimate = Some(spawn(expect_rows(scan.table.clone())));
                     }
                     let wanted = &guesses[..guesses.len().saturating_sub(queue.len())];
-                    queue.extend(rest.into_iter().flat_map(|range| range.pieces(wanted)));
+                    let pieces = rest.into_iter().flat_map(|range| range.pieces(wanted));
+                    let pieces = pieces.chain(page.as_ref().map(|page| page.range.clone()));
+                    let with_condition = |range: Range| (range.clone(), range.condition(&reader.order));
+                    queue.extend(ledger.replace(Some(entry), pieces.map(with_condition)));
                     if let Some(page) = page {
-                        tasks.spawn(reader.clone().finish(page, outputs.clone()));
+                        let (entry, _) = queue.pop().expect("the page's own range came last");
+                        let finished = reader.clone().finish(entry, page, outputs.clone());
+                        tasks.spawn(async move { (entry, finished.await) });
                     }
                 }
                 Step::Delivered(rows) => {
@@ -151,7 +191,7 @@ impl Scan {
                 }
                 Step::Again(range) => {
                     scan.tally.add("pages_read_again", 1);
-                    queue.push(range);
+                    queue.push((entry, range));
                 }
                 Step::Failed(error, range, rows) => {
                     if !error.is_overload() || rows < FEWEST_PAGE_ROWS {
@@ -159,7 +199,7 @@ impl Scan {
                     }
                     scan.tally.add("pages_halved", 1);
                     reader.most_rows.fetch_min(rows / 2, Relaxed);
-                    queue.push(range);
+                    queue.push((entry, range));
                 }
             }
         }
@@ -216,12 +256,15 @@ impl Reader {
                 table.fields()[column].name
             ));
         }
-        let access = Access::to(table, &columns).await?;
+        let mut access = Access::to(table, &columns).await?;
+        let order = KeyOrder::new(table, &access.keys);
+        // Keys are decoded as they are stored, so these travel with them, but cut no pages.
+        access.keys.extend(scan.stored.iter().filter(|column| !access.keys.contains(column)).collect::<Vec<_>>());
         let initial =
             |&column: &usize| (column, ColumnSpec::new(&table.fields()[column], scan.options.dates).initial());
         Ok(Self {
             schema: scan.schema(),
-            order: KeyOrder::new(table, &access.keys),
+            order,
             access,
             initial: columns.iter().map(initial).collect(),
             filled: columns.iter().filter_map(|&column| Some((column, is_filled(&table.fields()[column])?))).collect(),
@@ -260,7 +303,7 @@ impl Reader {
         self.whole_rows.load(Relaxed)
     }
 
-    async fn finish(self: Arc<Self>, mut page: Page, outputs: Arc<[Sender<Vec<RecordBatch>>]>) -> Step {
+    async fn finish(self: Arc<Self>, entry: Entry, mut page: Page, outputs: Arc<[Sender<Delivery>]>) -> Step {
         let (range, rows) = (page.range.clone(), page.keys.rows);
         let batches = match self.complete(&mut page).await {
             Ok(true) => self.batches(page).await,
@@ -278,7 +321,7 @@ impl Reader {
         }
         if let Ok((room, _)) = futures::future::select_ok(outputs.iter().map(|output| Box::pin(output.reserve()))).await
         {
-            room.send(batches);
+            room.send((entry, batches));
         }
         Step::Delivered(rows)
     }

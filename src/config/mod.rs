@@ -1,7 +1,10 @@
 //! `spile.toml` as typed settings.
 
+mod address;
+mod keys;
 mod password;
 mod system;
+mod way;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -11,7 +14,9 @@ use std::path::{Path, PathBuf};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use toml::de::{DeTable, DeValue};
 
+pub use address::{Address, Hop, Route};
 pub use system::SystemConfig;
+pub use way::{Classic, Gateway, LogonGroup, Protection, Server, Snc, Way};
 
 const DEFAULT_FILE: &str = "spile.toml";
 const SECTIONS: [&str; 4] = ["systems", "env", "defaults", "jobs"];

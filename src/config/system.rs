@@ -1,20 +1,21 @@
 //! One `[systems.NAME]` section.
 
-use std::ops::RangeInclusive;
 use std::path::Path;
-use std::str::FromStr;
 use std::time::Duration;
 
 use secrecy::SecretString;
 
+use super::keys::Keys;
 use super::password::{self, Password};
+use super::way::{self, Way};
 use super::{ConfigError, Settings, unknown_key};
 use crate::abap::ReadOptions;
 
-const KEYS: [&str; 9] = ["ashost", "sysnr", "port", "client", "user", "lang", "timeout", "max_connections", "url"];
+const KEYS: [&str; 6] = ["client", "user", "lang", "timeout", "max_connections", "url"];
 
 /// What other tools call our keys.
-const SYNONYMS: [(&str, &str); 8] = [
+const SYNONYMS: [(&str, &str); 9] = [
+    ("r3name", "sysid"),
     ("host", "ashost"),
     ("hostname", "ashost"),
     ("server", "ashost"),
@@ -25,9 +26,6 @@ const SYNONYMS: [(&str, &str); 8] = [
     ("language", "lang"),
 ];
 
-/// The gateway of instance `nn` listens on port `33nn`.
-const GATEWAY_PORTS: RangeInclusive<u16> = 3300..=3399;
-
 /// ISO 639 codes, and the one-character keys that SAP has for them.
 const LANGUAGES: &str = "AFa ARA BGW CAc CSC DAK DED ELG ENE ESS ET9 FIU FRF HEB HR6 HUH IDi ISb ITI JAJ KO3 LTX LVY \
                          MS7 NLN NOO PLL PTP RO4 RUR SHd SKQ SL5 SR0 SVV TH2 TRT UK8 ZFM ZH1";
@@ -35,12 +33,10 @@ const LANGUAGES: &str = "AFa ARA BGW CAc CSC DAK DED ELG ENE ESS ET9 FIU FRF HEB
 /// How to reach one SAP system and read from it.
 #[derive(Clone, Debug)]
 pub struct SystemConfig {
-    pub host: String,
-    pub port: u16,
-    /// The instance number.
-    pub sysnr: u8,
+    pub way: Way,
     /// Three digits.
     pub client: String,
+    /// May be empty under SNC, which then finds the user by the SNC name.
     pub user: String,
     /// SAP's one-character language key.
     pub language: char,
@@ -58,33 +54,30 @@ impl SystemConfig {
         self.password.resolve().map_err(|problem| ConfigError(format!("[systems.{}]: {problem}", self.name)))
     }
 
+    /// Whether SNC's credentials stand in for a password in function calls.
+    pub fn has_single_sign_on(&self) -> bool {
+        self.way.snc().is_some() && matches!(self.password, Password::Missing)
+    }
+
     pub(super) fn new(name: &str, settings: &Settings, folder: &Path) -> Result<Self, String> {
-        let text = |key| settings.get(key).map(|value| value.trim()).filter(|value| !value.is_empty());
-        let host = text("ashost").ok_or("ashost is missing; give the application server's name or address")?;
-        check_host(host)?;
-        let (sysnr, port) = match (number(settings, "sysnr", 0..=99u8)?, number(settings, "port", 1..=u16::MAX)?) {
-            (Some(sysnr), port) => (sysnr, port.unwrap_or(GATEWAY_PORTS.start() + u16::from(sysnr))),
-            (None, Some(port)) if GATEWAY_PORTS.contains(&port) => ((port % 100) as u8, port),
-            (None, Some(port)) => (0, port),
-            (None, None) => return Err("sysnr is missing; give the instance number, such as \"00\", or a port".into()),
-        };
-        let client = number(settings, "client", 0..=999u16)?.ok_or("client is missing; give one such as \"100\"")?;
+        let keys = Keys { settings, folder };
+        let (way, password) = (Way::new(&keys)?, Password::new(settings, folder)?);
+        let single_sign_on = way.snc().is_some() && matches!(password, Password::Missing);
+        let client = keys.number("client", 0..=999u16)?.ok_or("client is missing; give one such as \"100\"")?;
         let mut options = ReadOptions::default();
         for (key, value) in settings.iter().filter(|(key, _)| ReadOptions::KEYS.contains(&key.as_str())) {
             options.set(key, value)?;
         }
         Ok(Self {
-            host: host.trim_matches(['[', ']']).into(),
-            port,
-            sysnr,
+            way,
             client: format!("{client:03}"),
-            user: text("user").ok_or("user is missing")?.into(),
-            language: text("lang").map_or(Ok('E'), language)?,
-            timeout: Duration::from_secs(number(settings, "timeout", 1..=604_800)?.unwrap_or(900)),
-            max_connections: number(settings, "max_connections", 1..=64)?.unwrap_or(4),
+            user: keys.text("user").or(single_sign_on.then_some("")).ok_or("user is missing")?.into(),
+            language: keys.text("lang").map_or(Ok('E'), language)?,
+            timeout: Duration::from_secs(keys.number("timeout", 1..=604_800)?.unwrap_or(900)),
+            max_connections: keys.number("max_connections", 1..=64)?.unwrap_or(4),
             options,
             name: name.into(),
-            password: Password::new(settings, folder)?,
+            password,
         })
     }
 }
@@ -96,11 +89,15 @@ pub(super) fn overlay(settings: &mut Settings, overlay: Settings) {
             settings.retain(|key, _| !alternatives.contains(&key.as_str()));
         }
     }
+    if let Some(chosen) = way::SERVERS.into_iter().find(|group| overlay.contains_key(group[0])) {
+        let others = || way::SERVERS.into_iter().filter(|&group| group != chosen).flatten();
+        settings.retain(|key, _| !others().any(|other| other == key));
+    }
     settings.extend(overlay);
 }
 
 fn all_keys() -> Vec<&'static str> {
-    [&KEYS[..], &password::KEYS, &ReadOptions::KEYS].concat()
+    [&way::keys()[..], &KEYS, &password::KEYS, &ReadOptions::KEYS].concat()
 }
 
 pub(super) fn is_key(key: &str) -> bool {
@@ -108,43 +105,10 @@ pub(super) fn is_key(key: &str) -> bool {
 }
 
 pub(super) fn check_key(key: &str) -> Result<(), String> {
-    let feature = match key {
-        _ if is_key(key) => return Ok(()),
-        "mshost" | "msserv" | "sysid" | "group" => "logon through a message server",
-        "saprouter" => "SAProuter",
-        "wshost" | "wsport" => "RFC over WebSocket",
-        "gwhost" | "gwserv" | "program_id" | "logical_system" => "DeltaQ",
-        _ if key.starts_with("snc_") => "SNC",
-        _ => {
-            return Err(match SYNONYMS.iter().find(|(other, _)| *other == key) {
-                Some((_, ours)) => format!("unknown key {key}; did you mean {ours}?"),
-                None => unknown_key(key, &all_keys()),
-            });
-        }
-    };
-    Err(format!("{key}: {feature} is not supported; Spile connects directly, without encryption, to ashost and sysnr"))
-}
-
-/// The value is not quoted back: a route string or a URL may hold a password.
-fn check_host(host: &str) -> Result<(), String> {
-    if host.to_ascii_uppercase().starts_with("/H/") {
-        Err("ashost is a SAProuter string, and SAProuter is not supported; give the application server itself".into())
-    } else if host.contains(['/', '@', ' ']) || host.matches(':').count() == 1 {
-        Err("ashost takes a bare host name or address; give a port as port = 3300".into())
-    } else {
-        Ok(())
-    }
-}
-
-fn number<T>(settings: &Settings, key: &str, range: RangeInclusive<T>) -> Result<Option<T>, String>
-where
-    T: FromStr + PartialOrd + std::fmt::Display,
-{
-    let Some(text) = settings.get(key) else { return Ok(None) };
-    let unit = if key == "timeout" { " of seconds" } else { "" };
-    match text.trim().parse() {
-        Ok(value) if range.contains(&value) => Ok(Some(value)),
-        _ => Err(format!("{key} takes a whole number{unit} from {} to {}, not {text:?}", range.start(), range.end())),
+    match SYNONYMS.iter().find(|(other, _)| *other == key) {
+        _ if is_key(key) => Ok(()),
+        Some((_, ours)) => Err(format!("unknown key {key}; did you mean {ours}?")),
+        None => Err(unknown_key(key, &all_keys())),
     }
 }
 

@@ -11,7 +11,8 @@ use super::conversation::{self, Conversation, Event, Receiver, gateway_text};
 use super::frame::{self, Header, function};
 use super::handshake::{self, LOGON_FUNCTION};
 use super::outcome::Outcome;
-use super::{Destination, Reply, Request, RfcError};
+use super::{Destination, Reply, Request, RfcError, dial};
+use crate::config::Gateway;
 
 /// The gateway answers the handshake itself, so this can be short however busy the system is.
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -52,7 +53,14 @@ impl Connection {
     /// Connects and logs on.
     pub async fn open(destination: &Destination) -> Result<Self, RfcError> {
         let limit = HANDSHAKE_TIMEOUT.min(destination.timeout);
-        let connected = match timeout(limit, Self::connect(destination)).await {
+        let gateway = destination.gateway().ok_or_else(|| RfcError::Unsupported {
+            place: "the logon".into(),
+            feature: destination.way.to_string(),
+            remedy: "give ashost and sysnr",
+        })?;
+        let connect =
+            async { Ok(Self::connect(dial(&gateway.address, &destination.way.route()).await?, gateway).await) };
+        let connected = match timeout(limit, connect).await.map_or_else(|late| Ok(Err(late)), |done| done.map(Ok))? {
             Ok(Ok(connected)) => Ok(connected),
             Ok(Err(Fault::Lost(reason))) => Err(reason),
             Ok(Err(Fault::Garbled(_))) => Err("what answers there is not an SAP gateway".into()),
@@ -71,9 +79,7 @@ impl Connection {
         Ok(connection)
     }
 
-    async fn connect(destination: &Destination) -> Result<(Self, Ipv4Addr, [u8; 4]), Fault> {
-        let stream = TcpStream::connect((destination.host.as_str(), destination.port)).await?;
-        stream.set_nodelay(true)?;
+    async fn connect(stream: TcpStream, gateway: &Gateway) -> Result<(Self, Ipv4Addr, [u8; 4]), Fault> {
         let own_address = match stream.local_addr()?.ip() {
             IpAddr::V4(address) => address,
             IpAddr::V6(_) => Ipv4Addr::LOCALHOST,
@@ -86,10 +92,10 @@ impl Connection {
             Event::Hello(code) => return Err(Fault::Lost(this.failure(code, 0))),
             _ => return Err(OUT_OF_TURN),
         }
-        let granted = this.step(&handshake::initialize(destination), function::INITIALIZE).await?;
+        let granted = this.step(&handshake::initialize(gateway), function::INITIALIZE).await?;
         this.conversation = Conversation::granted(&granted);
         let allocated =
-            this.step(&handshake::allocate(this.conversation, &destination.host), function::ALLOCATE).await?;
+            this.step(&handshake::allocate(this.conversation, &gateway.address.host), function::ALLOCATE).await?;
         Ok((this, own_address, allocated.code_page()))
     }
 

@@ -12,6 +12,13 @@ pub enum RfcError {
     )]
     Connect { address: String, reason: String },
 
+    /// `route` is without its passwords.
+    #[error(
+        "cannot reach {target} through the SAProuter {route}: {reason}; check saprouter and its passwords, and that \
+         each router's permission table (saprouttab) lets this host through"
+    )]
+    Router { route: String, target: String, reason: String },
+
     #[error(
         "SAP at {address} refused the logon of {user} to client {client}: {reason}; check the user, password and \
          client before trying again, because repeated failures lock the user"

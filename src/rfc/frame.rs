@@ -6,6 +6,10 @@
 /// A keep-alive, to be answered with [`NI_PONG`] in any state.
 pub const NI_PING: &[u8; 8] = b"NI_PING\0";
 pub const NI_PONG: &[u8; 8] = b"NI_PONG\0";
+/// Starts a request to a SAProuter, which answers [`NI_PONG`] once the way is open.
+pub const NI_ROUTE: &[u8; 9] = b"NI_ROUTE\0";
+/// Starts a SAProuter's refusal.
+pub const NI_ROUTE_ERROR: &[u8; 9] = b"NI_RTERR\0";
 /// The size of the first message in each direction.
 pub const HELLO_LEN: usize = 64;
 pub const HEADER_LEN: usize = 80;

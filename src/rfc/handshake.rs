@@ -9,7 +9,7 @@ use super::conversation::{Conversation, message};
 use super::frame::{self, Header, function};
 use super::record::{self, tag};
 use super::{RfcError, password};
-use crate::config::{ConfigError, SystemConfig};
+use crate::config::{Classic, ConfigError, Gateway, Server, SystemConfig, Way};
 
 /// The release that we tell SAP we are: that of the library whose logon this one follows.
 pub(super) const RELEASE: &str = "754";
@@ -22,11 +22,7 @@ const MAX_HOST: usize = 128;
 /// An application server, and who logs on to it.
 #[derive(Clone, Debug)]
 pub struct Destination {
-    pub host: String,
-    /// The gateway's port, normally 3300 + `sysnr`.
-    pub port: u16,
-    /// The instance number.
-    pub sysnr: u8,
+    pub way: Way,
     pub client: String,
     pub user: String,
     pub password: SecretString,
@@ -41,9 +37,7 @@ impl Destination {
     /// The destination of a configured system. This is when its password is looked up.
     pub fn of(system: &SystemConfig) -> Result<Self, ConfigError> {
         Ok(Self {
-            host: system.host.clone(),
-            port: system.port,
-            sysnr: system.sysnr,
+            way: system.way.clone(),
             client: system.client.clone(),
             user: system.user.clone(),
             password: system.password()?,
@@ -54,9 +48,13 @@ impl Destination {
     }
 
     pub(super) fn address(&self) -> String {
-        match self.host.contains(':') {
-            true => format!("[{}]:{}", self.host, self.port),
-            false => format!("{}:{}", self.host, self.port),
+        self.gateway().map_or_else(|| self.way.to_string(), |gateway| gateway.address.to_string())
+    }
+
+    pub(super) fn gateway(&self) -> Option<&Gateway> {
+        match &self.way {
+            Way::Classic(Classic { server: Server::Application(gateway), snc: None, .. }) => Some(gateway),
+            _ => None,
         }
     }
 }
@@ -76,8 +74,8 @@ pub(super) fn hello(own_address: Ipv4Addr) -> Vec<u8> {
 }
 
 /// Asks the gateway for a conversation.
-pub(super) fn initialize(destination: &Destination) -> Vec<u8> {
-    let dispatcher = format!("sapdp{:02}", destination.sysnr);
+pub(super) fn initialize(gateway: &Gateway) -> Vec<u8> {
+    let dispatcher = format!("sapdp{:02}", gateway.sysnr);
     let mut header = Header {
         function: function::INITIALIZE,
         info2: 0x01,
@@ -90,7 +88,7 @@ pub(super) fn initialize(destination: &Destination) -> Vec<u8> {
         ..Header::default()
     };
     put(&mut header.parameters[..8], "NWRFC", b' ');
-    put(&mut header.parameters[8..16], &destination.host, b' ');
+    put(&mut header.parameters[8..16], &gateway.address.host, b' ');
     put(&mut header.parameters[16..24], &dispatcher, b' ');
     header.parameters[24..26].copy_from_slice(b"I\x01"); // The partner is an ABAP system.
 
@@ -100,7 +98,7 @@ pub(super) fn initialize(destination: &Destination) -> Vec<u8> {
     put(&mut body[42..74], &format!("{:032X}", fastrand::u128(..)), 0); // Root id and connection id.
     body[74..86].copy_from_slice([1, -2, -2].map(i32::to_be_bytes).as_flattened()); // -2 is the default timeout.
     body[86] = 0x02;
-    put(&mut body[105..105 + MAX_HOST], &destination.host, 0);
+    put(&mut body[105..105 + MAX_HOST], &gateway.address.host, 0);
     put(&mut body[249..261], PROGRAM, 0); // The operating system's user.
     put(&mut body[309..], &dispatcher, 0);
     message(&[&header.to_bytes()[..], &body].concat())

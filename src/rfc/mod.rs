@@ -6,6 +6,7 @@
 mod connection;
 mod conversation;
 mod decimal;
+mod dial;
 mod error;
 pub mod frame;
 mod handshake;
@@ -26,6 +27,7 @@ mod value;
 mod xml;
 
 pub use decimal::Decimal;
+pub use dial::dial;
 pub use error::{Message, RfcError};
 pub use handshake::Destination;
 pub use metadata::{Direction, Interface, Parameter, Slot, TypeInfo};

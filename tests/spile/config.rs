@@ -4,13 +4,19 @@ use std::time::Duration;
 
 use secrecy::ExposeSecret;
 use spile::abap::Replacement;
-use spile::config::{Config, SystemConfig};
+use spile::config::{Classic, Config, Server, SystemConfig, Way};
 
 const SECRET: &str = "Tr0ub4dor";
 const BASE: &str = "[systems.ERP]\nashost = 'sap.example.com'\nsysnr = '07'\nclient = '100'\nuser = 'EXTRACT'\n";
 
 fn erp(more: &str, env: Option<&str>) -> SystemConfig {
     Config::parse(&format!("{BASE}{more}"), env).unwrap().systems.remove("erp").unwrap()
+}
+
+/// Host, port and instance number.
+fn gateway(system: &SystemConfig) -> (&str, u16, u8) {
+    let Way::Classic(Classic { server: Server::Application(gateway), .. }) = &system.way else { panic!("{system:?}") };
+    (&gateway.address.host, gateway.address.port, gateway.sysnr)
 }
 
 fn problem(text: &str) -> String {
@@ -20,7 +26,7 @@ fn problem(text: &str) -> String {
 #[test]
 fn a_minimal_system_gets_the_defaults() {
     let system = erp("[defaults]\nsystem = 'erp'\n[jobs.a]\ntable = 'VBAK'", None);
-    assert_eq!((system.host.as_str(), system.port, system.sysnr), ("sap.example.com", 3307, 7));
+    assert_eq!(gateway(&system), ("sap.example.com", 3307, 7));
     assert_eq!((system.language, system.timeout, system.max_connections), ('E', Duration::from_secs(900), 4));
 }
 
@@ -29,7 +35,7 @@ fn numbers_dates_and_switches_need_no_quotes() {
     let text = "[systems.erp]\nashost = 'h'\nsysnr = 0\nclient = 1\nUSER = 'U'\nlang = 'es'\nconverts_dates = false\n\
                 min_date_replacement = 1970-01-11\nmax_date_replacement = 19700121\ninvalid_date_replacement = 'NULL'";
     let system = &Config::parse(text, None).unwrap().systems["erp"];
-    assert_eq!((system.port, system.client.as_str(), system.language), (3300, "001", 'S'));
+    assert_eq!((gateway(system).1, system.client.as_str(), system.language), (3300, "001", 'S'));
     let dates = system.options.dates;
     assert_eq!(
         (dates.min, dates.max, dates.invalid),
@@ -42,7 +48,7 @@ fn numbers_dates_and_switches_need_no_quotes() {
 fn an_environment_displaces_other_ways_to_say_the_same() {
     let text = "password_env = 'UNSET_FOR_THIS_TEST'\n[env.qa]\nsystems.erp.port = 3342\nsystems.erp.password = 'qa'";
     let qa = erp(text, Some("qa"));
-    assert_eq!((qa.host.as_str(), qa.port, qa.sysnr), ("sap.example.com", 3342, 42));
+    assert_eq!(gateway(&qa), ("sap.example.com", 3342, 42));
     assert_eq!(qa.password().unwrap().expose_secret(), "qa");
     assert!(erp(text, None).password().unwrap_err().to_string().contains("UNSET_FOR_THIS_TEST is not set"));
     let unknown = Config::parse(&format!("{BASE}{text}"), Some("prod")).unwrap_err();
@@ -80,14 +86,6 @@ fn slips_are_named_with_their_remedy() {
     assert!(problem(&BASE.replace(".com", ".com:3300")).contains("port = 3300"));
     assert!(problem(&BASE.replace(".ERP", "")).contains("belongs in a section [systems.NAME]"));
     assert!(problem(&BASE.replace("client", "#")).contains("client is missing"));
-}
-
-#[test]
-fn transports_that_do_not_exist_are_refused() {
-    for key in ["mshost", "saprouter", "wshost", "snc_partnername"] {
-        let message = problem(&format!("{BASE}{key} = 'x'"));
-        assert!(message.contains(key) && message.contains("not supported"), "{message}");
-    }
 }
 
 #[test]

@@ -12,9 +12,7 @@ use tokio::task::JoinHandle;
 
 pub fn destination(port: u16) -> Destination {
     Destination {
-        host: "127.0.0.1".into(),
-        port,
-        sysnr: 0,
+        way: spile::config::Way::direct("127.0.0.1", port),
         client: sim::CLIENT.into(),
         user: sim::USER.into(),
         password: sim::PASSWORD.into(),

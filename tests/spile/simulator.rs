@@ -17,9 +17,7 @@ struct Sap {
 
 fn connect(sim: &Simulator, password: &str) -> Pool {
     Pool::new(Destination {
-        host: "127.0.0.1".into(),
-        port: sim.port(),
-        sysnr: 0,
+        way: spile::config::Way::direct("127.0.0.1", sim.port()),
         client: sim::CLIENT.into(),
         user: sim::USER.into(),
         password: password.into(),

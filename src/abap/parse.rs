@@ -238,7 +238,7 @@ impl<'a> Parser<'a> {
 }
 
 /// Refuses a value that SAP would answer with a short dump.
-fn checked(field: &Field, value: String) -> Result<String, String> {
+pub(super) fn checked(field: &Field, value: String) -> Result<String, String> {
     use DataType::*;
     let length = field.length;
     let (suits, form) = match field.data_type {

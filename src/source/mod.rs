@@ -3,6 +3,8 @@
 mod clock;
 mod error;
 pub mod filter;
+pub mod hierarchy;
+pub mod images;
 mod report;
 mod runtime;
 mod system;

@@ -7,6 +7,7 @@ mod config;
 mod copy;
 mod csv;
 mod currency;
+mod extractors;
 mod functions;
 mod paging;
 mod parquet;

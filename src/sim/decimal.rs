@@ -68,6 +68,18 @@ impl Decimal {
         (0..self.precision() as u32).map(rounded).find(|text| text.len() <= width)
     }
 
+    /// The exact difference, unless it is too long.
+    pub fn minus(self, other: Self) -> Option<Self> {
+        let exponent = self.exponent.min(other.exponent);
+        let signed = |number: Self| {
+            let digits =
+                (number.digits as i128).checked_mul(10i128.checked_pow(number.exponent.abs_diff(exponent))?)?;
+            Some(if number.negative { -digits } else { digits })
+        };
+        let difference = signed(self)?.checked_sub(signed(other)?)?;
+        Some(Self { negative: difference < 0, digits: difference.unsigned_abs(), exponent })
+    }
+
     pub fn compare(self, other: Self) -> Ordering {
         let size = |n: Self| (n.digits > 0).then(|| (n.magnitude(), n.digits * 10u128.pow(38 - n.precision() as u32)));
         let order = size(self).cmp(&size(other));

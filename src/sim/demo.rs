@@ -8,10 +8,14 @@ use super::{Error, csv_tables, dictionary, value};
 use crate::abap::Field;
 
 const VALUES: &str = include_str!("../../data/values.txt");
-const ROWS: [(&str, &str); 3] = [
+const ROWS: [(&str, &str); 7] = [
     ("T000", include_str!("../../data/rows/t000.csv")),
     ("T001", include_str!("../../data/rows/t001.csv")),
     ("TCURX", include_str!("../../data/rows/tcurx.csv")),
+    ("ZHIER_HEADERS", include_str!("../../data/rows/zhier_headers.csv")),
+    ("ZHIER_INTERVALS", include_str!("../../data/rows/zhier_intervals.csv")),
+    ("ZHIER_NODES", include_str!("../../data/rows/zhier_nodes.csv")),
+    ("ZHIER_TEXTS", include_str!("../../data/rows/zhier_texts.csv")),
 ];
 const HEADERS: [usize; 5] = [1; 5];
 

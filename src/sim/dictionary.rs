@@ -10,7 +10,7 @@ pub const ROW_TYPE: &str = "SDTI_RESULT";
 /// The tables whose rows follow from the other tables.
 pub const DERIVED: [&str; 5] = ["DD02L", "DD02T", "DD02V", "DD03L", "DD40L"];
 
-const DEFINITIONS: [&str; 11] = [
+const DEFINITIONS: &[&str] = &[
     include_str!("../../data/structures.txt"),
     include_str!("../../data/tables/acdoca.txt"),
     include_str!("../../data/tables/bkpf.txt"),
@@ -18,6 +18,7 @@ const DEFINITIONS: [&str; 11] = [
     include_str!("../../data/tables/cdhdr.txt"),
     include_str!("../../data/tables/customizing.txt"),
     include_str!("../../data/tables/dictionary.txt"),
+    include_str!("../../data/tables/hierarchies.txt"),
     include_str!("../../data/tables/kna1.txt"),
     include_str!("../../data/tables/mara.txt"),
     include_str!("../../data/tables/vbak.txt"),
@@ -42,7 +43,7 @@ pub fn built_in(linguistic: bool) -> impl Iterator<Item = Table> {
             head.split_once(' ').and_then(|(name, rest)| Some((name, rest.split_once(' ')?)))?;
         Some(Table::new(name, class, text, Iterator::map(lines, field).collect::<Option<_>>()?, linguistic))
     };
-    DEFINITIONS.into_iter().flat_map(sections).map(move |section| table(section).expect("a well-formed definition"))
+    DEFINITIONS.iter().copied().flat_map(sections).map(move |section| table(section).expect("a well-formed definition"))
 }
 
 /// Reads `*NAME TYPE LENGTH.DECIMALS ELEMENT ~EXIT >TABLE-FIELD | Text`, where `*` marks a key.

@@ -8,6 +8,7 @@ mod csv_tables;
 mod decimal;
 mod demo;
 mod dictionary;
+mod extractor;
 mod format;
 mod functions;
 mod gateway;
@@ -16,6 +17,7 @@ mod layout;
 mod listener;
 mod open_sql;
 mod options;
+mod queue;
 mod read_table;
 mod reply;
 mod request;
@@ -29,12 +31,13 @@ use std::io;
 use std::ops::Deref;
 use std::sync::Arc;
 
+pub use http::{Certificates, OAUTH_CLIENT, OAUTH_PATH, OAUTH_SECRET, SECOND_PASSWORD, SECOND_USER};
 use listener::Listener;
 pub use options::{Notation, Options};
 pub use read_table::Read;
 pub use system::{Fault, Stats, System};
 
-/// The only logon that the simulator accepts.
+/// The logon that every protocol accepts.
 pub const CLIENT: &str = "100";
 pub const USER: &str = "DEMO";
 pub const PASSWORD: &str = "demo";
@@ -44,6 +47,8 @@ const SYSTEM_ID: &str = "SIM";
 pub enum Error {
     #[error("the simulator can't listen on port {port}: {cause}; choose another port, or 0 for a free one")]
     Listen { port: u16, cause: io::Error },
+    #[error("the simulator can't set up TLS: {0}")]
+    Tls(String),
     /// A definition or a row that is not valid.
     #[error("{place}: {cause}")]
     Data { place: String, cause: String },
@@ -81,12 +86,17 @@ impl Simulator {
         self.http.port
     }
 
+    /// The HTTP port's scheme, host and port.
+    pub fn url(&self) -> String {
+        format!("{}://127.0.0.1:{}", self.scheme(), self.http_port())
+    }
+
     /// A `spile.toml` that names this simulator as the system `sim`.
     pub fn config_toml(&self) -> String {
-        let (port, http_port) = (self.port(), self.http_port());
+        let (port, url) = (self.port(), self.url());
         format!(
             "[systems.sim]\nashost = \"127.0.0.1\"\nport = {port}\nclient = \"{CLIENT}\"\nuser = \"{USER}\"\n\
-             password = \"{PASSWORD}\"\nurl = \"http://127.0.0.1:{http_port}\"\n"
+             password = \"{PASSWORD}\"\nurl = \"{url}\"\n"
         )
     }
 }

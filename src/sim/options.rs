@@ -38,6 +38,19 @@ pub struct Options {
     #[arg(long, value_name = "DIR")]
     pub data: Option<PathBuf>,
 
+    /// Serve HTTPS, with a certificate from a private CA
+    #[arg(long, help_heading = "HTTP")]
+    pub tls: bool,
+    /// Serve HTTPS, and only to callers who show a client certificate
+    #[arg(long, help_heading = "HTTP")]
+    pub require_certificate: bool,
+    /// Let a session cookie or an OAuth token expire after this many requests
+    #[arg(long, value_name = "N", help_heading = "HTTP")]
+    pub logon_lifetime: Option<u64>,
+    /// Offer only Negotiate in a 401, though Basic still works
+    #[arg(long, help_heading = "HTTP")]
+    pub negotiate: bool,
+
     /// Number documents in ranges of very different size and density
     #[arg(long, help_heading = "Database")]
     pub skewed_keys: bool,

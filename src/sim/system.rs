@@ -2,11 +2,14 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{fs, io};
 
 use chrono::{DateTime, FixedOffset, Local};
 use serde::Serialize;
 
 use super::company::Company;
+use super::http::{Logons, Tls};
+use super::queue::Queues;
 use super::read_table::Read;
 use super::table::Table;
 use super::{Error, Options, csv_tables, demo, dictionary};
@@ -19,7 +22,7 @@ const LOG_LENGTH: usize = 4096;
 pub struct Stats {
     /// Refused ones included.
     pub logons: u64,
-    /// Function calls after the logon.
+    /// Function calls after the logon, and OData requests.
     pub calls: u64,
     /// Rows that the read functions' SELECTs yielded, skipped ones included.
     pub rows_read: u64,
@@ -30,6 +33,8 @@ pub struct Stats {
     /// Connections that are logged on now.
     pub open_connections: u64,
     pub peak_connections: u64,
+    /// Connections that the HTTP port has accepted.
+    pub http_connections: u64,
 }
 
 /// What can befall one read call.
@@ -52,7 +57,11 @@ type Hook = Box<dyn FnMut(&System, &Read) -> Option<Fault> + Send>;
 /// The state of a simulated system.
 pub struct System {
     pub(super) options: Options,
-    tables: Mutex<BTreeMap<String, Arc<Table>>>,
+    pub(super) tables: Mutex<BTreeMap<String, Arc<Table>>>,
+    /// Locked after `tables`, so that a load and its position in the queue agree.
+    pub(super) queues: Mutex<Queues>,
+    pub(super) logons: Mutex<Logons>,
+    pub(super) tls: Option<Tls>,
     /// The functions' own row types, which no added table can replace.
     structures: BTreeMap<String, Arc<Table>>,
     stats: Mutex<Stats>,
@@ -80,8 +89,26 @@ impl System {
             let added = csv_tables::load(folder, options.linguistic_collation)?;
             tables.extend(added.into_iter().map(|table| (table.name.clone(), Arc::new(table))));
         }
-        let (stats, log, hook, clock) = Default::default();
-        Ok(Self { options, tables: Mutex::new(tables), structures, stats, log, hook, clock })
+        let mut queues = Queues::default();
+        queues.refit(&tables, |_| true);
+        let system = Self {
+            tables: Mutex::new(tables),
+            queues: Mutex::new(queues),
+            logons: Mutex::default(),
+            tls: (options.tls || options.require_certificate).then(|| Tls::new(&options)).transpose()?,
+            structures,
+            stats: Mutex::default(),
+            log: Mutex::default(),
+            hook: Mutex::default(),
+            clock: Mutex::default(),
+            options,
+        };
+        let extractors = system.options.data.as_ref().map(|folder| folder.join("extractors.txt"));
+        if let Some(file) = extractors.filter(|file| file.exists()) {
+            let failed = |error: io::Error| Error::data(&file.display().to_string(), None, error.to_string());
+            system.add_extractors(&fs::read_to_string(&file).map_err(failed)?)?;
+        }
+        Ok(system)
     }
 
     pub fn stats(&self) -> Stats {
@@ -112,7 +139,9 @@ impl System {
         let linguistic = self.options.linguistic_collation;
         let mut table = csv_tables::define(name, &format!("{name}.fields.csv"), fields.as_bytes(), linguistic)?;
         csv_tables::fill(&mut table, &format!("{name}.csv"), rows.as_bytes())?;
-        lock(&self.tables).insert(table.name.clone(), Arc::new(table));
+        let (mut tables, name) = (lock(&self.tables), table.name.clone());
+        tables.insert(name.clone(), Arc::new(table));
+        lock(&self.queues).refit(&tables, |source| source == name);
         Ok(())
     }
 
@@ -133,8 +162,16 @@ impl System {
         };
         let (upsert, delete) = (rows(upsert)?, rows(delete)?);
         let table = Arc::make_mut(table);
-        delete.iter().for_each(|row| _ = table.delete(row));
-        upsert.into_iter().for_each(|row| table.upsert(row));
+        let mut changes = Vec::new();
+        for row in delete {
+            changes.push((table.find(&row), None));
+            table.delete(&row);
+        }
+        for row in upsert {
+            changes.push((table.find(&row), Some(row.clone())));
+            table.upsert(row);
+        }
+        lock(&self.queues).record(&table.name, &changes);
         Ok(())
     }
 

@@ -146,6 +146,18 @@ impl Table {
         Err(low)
     }
 
+    /// The row that has the key of `row`. Without a key, all of `row` must match.
+    pub fn find(&self, row: &Row) -> Option<Row> {
+        if self.keys.is_empty() {
+            return self.stored.contains(row).then(|| row.clone());
+        }
+        if let Ok(index) = self.stored.binary_search_by(|other| self.compare_keys(other, row)) {
+            return Some(self.stored[index].clone());
+        }
+        let id = RowId::Generated(self.find_generated(row).ok().filter(|number| !self.hidden.contains(number))?);
+        Some((0..self.fields.len()).map(|column| self.cell(id, column, &mut String::new()).map(String::from)).collect())
+    }
+
     /// Replaces the stored rows.
     pub fn store(&mut self, mut rows: Vec<Row>) {
         rows.sort_by(|a, b| self.compare_keys(a, b));

@@ -106,7 +106,7 @@ async fn http_changes_rows_and_reports_the_counters() {
     let sap = Sap::start(Options { scale: 3, ..options(3) });
     let http = |line: &str, body: &str| {
         let (mut stream, mut answer) = (TcpStream::connect(("127.0.0.1", sap.sim.http_port())).unwrap(), String::new());
-        write!(stream, "{line} HTTP/1.1\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
+        write!(stream, "{line} HTTP/1.1\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
         stream.read_to_string(&mut answer).unwrap();
         answer
     };

@@ -22,6 +22,7 @@ pub mod abap;
 pub mod cli;
 pub mod config;
 pub mod decode;
+pub mod http;
 pub mod lake;
 pub mod rfc;
 pub mod sim;

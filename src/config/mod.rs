@@ -1,6 +1,7 @@
 //! `spile.toml` as typed settings.
 
 mod address;
+mod http;
 mod keys;
 mod password;
 mod system;
@@ -15,6 +16,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use toml::de::{DeTable, DeValue};
 
 pub use address::{Address, Hop, Route};
+pub use http::{HttpConfig, OAuthConfig};
 pub use system::SystemConfig;
 pub use way::{Classic, Gateway, LogonGroup, Protection, Server, Snc, Way};
 

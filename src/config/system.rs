@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use secrecy::SecretString;
 
+use super::http::{self, HttpConfig};
 use super::keys::Keys;
 use super::password::{self, Password};
 use super::way::{self, Way};
 use super::{ConfigError, Settings, unknown_key};
 use crate::abap::ReadOptions;
 
-const KEYS: [&str; 6] = ["client", "user", "lang", "timeout", "max_connections", "url"];
+const KEYS: [&str; 5] = ["client", "user", "lang", "timeout", "max_connections"];
 
 /// What other tools call our keys.
 const SYNONYMS: [(&str, &str); 9] = [
@@ -34,9 +35,10 @@ const LANGUAGES: &str = "AFa ARA BGW CAc CSC DAK DED ELG ENE ESS ET9 FIU FRF HEB
 #[derive(Clone, Debug)]
 pub struct SystemConfig {
     pub way: Way,
+    pub http: HttpConfig,
     /// Three digits.
     pub client: String,
-    /// May be empty under SNC, which then finds the user by the SNC name.
+    /// May be empty where an SNC name, a certificate or a token tells SAP the user.
     pub user: String,
     /// SAP's one-character language key.
     pub language: char,
@@ -56,13 +58,18 @@ impl SystemConfig {
 
     /// Whether SNC's credentials stand in for a password in function calls.
     pub fn has_single_sign_on(&self) -> bool {
-        self.way.snc().is_some() && matches!(self.password, Password::Missing)
+        self.way.snc().is_some() && !self.has_password()
+    }
+
+    pub fn has_password(&self) -> bool {
+        self.password.is_given()
     }
 
     pub(super) fn new(name: &str, settings: &Settings, folder: &Path) -> Result<Self, String> {
         let keys = Keys { settings, folder };
         let (way, password) = (Way::new(&keys)?, Password::new(settings, folder)?);
-        let single_sign_on = way.snc().is_some() && matches!(password, Password::Missing);
+        let http = HttpConfig::new(&keys)?;
+        let single_sign_on = (way.snc().is_some() || http.has_own_logon()) && !password.is_given();
         let client = keys.number("client", 0..=999u16)?.ok_or("client is missing; give one such as \"100\"")?;
         let mut options = ReadOptions::default();
         for (key, value) in settings.iter().filter(|(key, _)| ReadOptions::KEYS.contains(&key.as_str())) {
@@ -70,6 +77,7 @@ impl SystemConfig {
         }
         Ok(Self {
             way,
+            http,
             client: format!("{client:03}"),
             user: keys.text("user").or(single_sign_on.then_some("")).ok_or("user is missing")?.into(),
             language: keys.text("lang").map_or(Ok('E'), language)?,
@@ -84,7 +92,8 @@ impl SystemConfig {
 
 /// Lays an environment's keys over a system's. A key also displaces those that say the same in another way.
 pub(super) fn overlay(settings: &mut Settings, overlay: Settings) {
-    for alternatives in [&password::KEYS[..], &["sysnr", "port"]] {
+    for alternatives in [&password::KEYS[..], &http::CLIENT_SECRET_KEYS, &http::REFRESH_TOKEN_KEYS, &["sysnr", "port"]]
+    {
         if alternatives.iter().any(|&key| overlay.contains_key(key)) {
             settings.retain(|key, _| !alternatives.contains(&key.as_str()));
         }
@@ -97,7 +106,16 @@ pub(super) fn overlay(settings: &mut Settings, overlay: Settings) {
 }
 
 fn all_keys() -> Vec<&'static str> {
-    [&way::keys()[..], &KEYS, &password::KEYS, &ReadOptions::KEYS].concat()
+    [
+        &way::keys()[..],
+        &KEYS,
+        &password::KEYS,
+        &http::KEYS,
+        &http::CLIENT_SECRET_KEYS,
+        &http::REFRESH_TOKEN_KEYS,
+        &ReadOptions::KEYS,
+    ]
+    .concat()
 }
 
 pub(super) fn is_key(key: &str) -> bool {

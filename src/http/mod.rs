@@ -1,0 +1,13 @@
+//! One HTTP client for a system: TLS, logon, cookies and retries.
+
+mod client;
+mod error;
+mod logon;
+mod message;
+mod tls;
+
+pub use client::{Client, transport};
+pub use error::HttpError;
+pub use message::{Reply, Request, Retry};
+pub use tls::tls_config;
+pub use url::Url;

@@ -5,6 +5,7 @@ mod error;
 pub mod filter;
 pub mod hierarchy;
 pub mod images;
+mod relation;
 mod report;
 mod runtime;
 mod system;
@@ -12,7 +13,8 @@ mod table;
 
 pub use clock::Clock;
 pub use error::Error;
+pub use relation::{Batches, Query, Relation};
 pub use report::{Report, Tally};
 pub(crate) use runtime::{block_on, spawn};
 pub use system::{Currencies, System, TableEntry};
-pub use table::{Changed, KeyList, Ledger, Pages, Scan, Table, adjust_amounts};
+pub use table::{Changed, KeyList, Ledger, Pages, Scan, Table, TableRelation, adjust_amounts};

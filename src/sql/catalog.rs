@@ -12,7 +12,7 @@ use super::Spile;
 use super::provider::SapTable;
 use super::settings::Settings;
 use crate::abap::Condition;
-use crate::source::block_on;
+use crate::source::{TableRelation, block_on};
 
 /// One system. Its tables are looked up on first use.
 #[derive(Debug)]
@@ -33,7 +33,8 @@ impl SchemaProvider for SapSchema {
     async fn table(&self, name: &str) -> Result<Option<Arc<dyn TableProvider>>> {
         let system = self.spile.system(&self.system)?;
         let (table, options) = (system.table(name).await?, self.settings.options_for(&system)?);
-        Ok(Some(Arc::new(SapTable::new(table, options, Condition::TRUE, self.spile.report()))))
+        let relation = TableRelation { table, options, condition: Condition::TRUE };
+        Ok(Some(Arc::new(SapTable::new(Arc::new(relation), self.spile.report()))))
     }
 
     fn table_exist(&self, name: &str) -> bool {
@@ -63,6 +64,6 @@ impl TableFunctionImpl for SapTableFunction {
             let condition = table.parse_condition(&condition).await?;
             Ok((table, condition))
         })?;
-        Ok(Arc::new(SapTable::new(table, options, condition, self.spile.report())))
+        Ok(Arc::new(SapTable::new(Arc::new(TableRelation { table, options, condition }), self.spile.report())))
     }
 }

@@ -1,4 +1,4 @@
-//! An SAP table, as the planner sees it.
+//! Any source in SAP, as the planner sees it.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -14,30 +14,24 @@ use datafusion::physical_plan::ExecutionPlan;
 
 use super::scan::SapScanExec;
 use super::translate::translate;
-use crate::abap::{Condition, ReadOptions};
 use crate::source::filter::Filter;
-use crate::source::{Report, Scan, Table};
+use crate::source::{Query, Relation, Report};
 
 /// What a table is taken to hold when SAP can't tell quickly.
 const ASSUMED_ROWS: u64 = 10_000_000;
 
-/// A table, with the options that were set when a statement named it. It declares no key, since replaced dates can make
-/// two keys equal.
+/// It declares no key, since replaced dates can make two keys equal.
 #[derive(Debug)]
 pub struct SapTable {
-    table: Arc<Table>,
-    options: ReadOptions,
-    /// The user's own condition, which only SAP applies.
-    condition: Condition,
+    relation: Arc<dyn Relation>,
     schema: SchemaRef,
     report: Arc<Report>,
     is_joined: AtomicBool,
 }
 
 impl SapTable {
-    pub fn new(table: Arc<Table>, options: ReadOptions, condition: Condition, report: Arc<Report>) -> Self {
-        let schema = table.schema(0..table.fields().len(), &options);
-        Self { table, options, condition, schema, report, is_joined: false.into() }
+    pub fn new(relation: Arc<dyn Relation>, report: Arc<Report>) -> Self {
+        Self { schema: relation.schema(), relation, report, is_joined: false.into() }
     }
 
     /// Has the scan ask SAP for the table's size.
@@ -76,16 +70,16 @@ impl TableProvider for SapTable {
                 Err(_) => Filter::Other(filter.to_string()),
             });
         }
-        for hint in parts.iter().flat_map(|part| part.hints(self.table.fields(), &self.options)) {
+        for hint in parts.iter().flat_map(|part| self.relation.hints(part)) {
             self.report.notice(hint);
         }
-        let rows = match self.is_joined.load(Relaxed) {
-            true => Some(self.table.estimated_rows().await.unwrap_or(ASSUMED_ROWS)),
+        let table_rows = match self.is_joined.load(Relaxed) {
+            true => Some(self.relation.estimated_rows().await.unwrap_or(ASSUMED_ROWS)),
             false => None,
         };
         let columns = projection.cloned().unwrap_or_else(|| (0..self.schema.fields().len()).collect());
-        let (conditions, limit) = (vec![self.condition.clone()], limit.filter(|_| filters.is_empty()));
-        let scan = Scan { conditions, limit, ..Scan::new(self.table.clone(), columns, self.options) };
-        Ok(Arc::new(SapScanExec::new(scan, self.schema(), Filter::all(parts), rows, self.report.clone())))
+        let limit = limit.filter(|_| filters.is_empty());
+        let query = Query { columns, filter: Filter::all(parts), limit, table_rows, tally: Arc::default() };
+        Ok(Arc::new(SapScanExec::new(self.relation.clone(), self.schema(), query, self.report.clone())?))
     }
 }

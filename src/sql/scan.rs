@@ -3,7 +3,6 @@
 use std::fmt;
 use std::sync::Arc;
 
-use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::Statistics;
 use datafusion::common::stats::Precision;
@@ -23,65 +22,53 @@ use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties, SendableRecordBatchStream,
     StatisticsArgs, apply_expression_roots,
 };
-use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
+use futures::stream::{self, StreamExt, TryStreamExt};
 use parking_lot::Mutex;
 
 use super::translate::translate;
-use crate::abap::Condition;
-use crate::source::filter::{Filter, Pushdown};
-use crate::source::{Error, Report, Scan};
+use crate::source::filter::Filter;
+use crate::source::{Batches, Query, Relation, Report};
 
-/// Calls that a long IN list may be spread over, when the table's size is not known.
-const MOST_CONDITIONS: usize = 250;
-/// The characters of a condition that a plan shows.
-const LONGEST_SHOWN: usize = 2_000;
-
-type Batches = BoxStream<'static, Result<RecordBatch, Error>>;
-
-/// Reads key ranges in parallel, one partition for each connection.
 #[derive(Clone)]
 pub struct SapScanExec {
-    scan: Scan,
+    relation: Arc<dyn Relation>,
     table_schema: SchemaRef,
-    filter: Filter,
+    query: Query,
     /// Filters that a join fills in once it has read its other side.
     late_filters: Vec<Arc<dyn PhysicalExpr>>,
-    table_rows: Option<u64>,
     report: Arc<Report>,
     properties: Arc<PlanProperties>,
     /// The partitions of the running read that have not been asked for yet.
     unclaimed: Arc<Mutex<Vec<Option<Batches>>>>,
     /// What that read asked SAP for.
-    sent: Arc<Mutex<Option<Pushdown>>>,
+    sent: Arc<Mutex<Option<Query>>>,
     metrics: ExecutionPlanMetricsSet,
 }
 
 impl SapScanExec {
     pub fn new(
-        scan: Scan,
+        relation: Arc<dyn Relation>,
         table_schema: SchemaRef,
-        filter: Filter,
-        table_rows: Option<u64>,
+        query: Query,
         report: Arc<Report>,
-    ) -> Self {
+    ) -> Result<Self> {
         let properties = PlanProperties::new(
-            EquivalenceProperties::new(scan.schema()),
-            Partitioning::UnknownPartitioning(scan.parallelism()),
+            EquivalenceProperties::new(table_schema.project(&query.columns)?.into()),
+            Partitioning::UnknownPartitioning(relation.partitions(&query)),
             EmissionType::Incremental,
             Boundedness::Bounded,
         );
-        Self {
-            scan,
+        Ok(Self {
+            relation,
             table_schema,
-            filter,
+            query,
             late_filters: Vec::new(),
-            table_rows,
             report,
             properties: properties.into(),
             unclaimed: Arc::default(),
             sent: Arc::default(),
             metrics: ExecutionPlanMetricsSet::new(),
-        }
+        })
     }
 
     fn late_filter(&self) -> Filter {
@@ -89,19 +76,8 @@ impl SapScanExec {
     }
 
     /// What SAP is asked for, as things stand.
-    fn pushdown(&self) -> Pushdown {
-        let scan = &self.scan;
-        if !scan.options.pushdown {
-            return Pushdown { conditions: scan.conditions.clone(), left_out: vec!["spile.pushdown is false".into()] };
-        }
-        // Each list costs the calls of a page, so a list is worth sending while reading everything would take more.
-        let pages = self.table_rows.map_or(MOST_CONDITIONS, |rows| (rows as usize).div_ceil(scan.page_rows()));
-        let filter = Filter::all([self.filter.clone(), self.late_filter()]);
-        let mut pushdown = filter.for_sap(&scan.table, &scan.options, pages.clamp(4, MOST_CONDITIONS));
-        for condition in &mut pushdown.conditions {
-            *condition = Condition::all(scan.conditions.iter().chain([&*condition]).cloned());
-        }
-        pushdown
+    fn current_query(&self) -> Query {
+        Query { filter: Filter::all([self.query.filter.clone(), self.late_filter()]), ..self.query.clone() }
     }
 
     /// The batches of a partition. The first partition to be polled starts the read, when a join's filter is complete.
@@ -111,12 +87,10 @@ impl SapScanExec {
         if let Some(batches) = unclaimed.get_mut(partition).and_then(Option::take) {
             return batches;
         }
-        for hint in self.late_filter().hints(self.scan.table.fields(), &self.scan.options) {
+        for hint in self.relation.hints(&self.late_filter()) {
             self.report.notice(hint);
         }
-        let conditions = self.sent.lock().insert(self.pushdown()).conditions.clone();
-        let scan = Scan { conditions, ..self.scan.clone() };
-        *unclaimed = scan.start(self.scan.parallelism()).into_iter().map(Some).collect();
+        *unclaimed = self.relation.start(self.sent.lock().insert(self.current_query())).into_iter().map(Some).collect();
         unclaimed[partition].take().expect("a new read has every partition")
     }
 }
@@ -160,7 +134,7 @@ impl ExecutionPlan for SapScanExec {
         let late: Vec<_> = filters.filter(|filter| filter.is::<DynamicFilterPhysicalExpr>()).collect();
         // SAP returns a superset, so no filter is reported as applied.
         let result = FilterPushdownPropagation::all_unsupported(pushed);
-        if late.is_empty() || !self.scan.options.pushdown || self.scan.limit.is_some() {
+        if late.is_empty() || !self.relation.takes_filters() || self.query.limit.is_some() {
             return Ok(result);
         }
         Ok(result.with_updated_node(Arc::new(Self {
@@ -171,11 +145,11 @@ impl ExecutionPlan for SapScanExec {
 
     fn statistics_from_inputs(&self, _: &[Arc<Statistics>], args: &StatisticsArgs) -> Result<Arc<Statistics>> {
         let mut statistics = Statistics::new_unknown(&self.schema());
-        if let Some(rows) = self.table_rows {
+        if let Some(rows) = self.query.table_rows {
             // A filter of any kind is taken to leave a fifth of the rows.
-            let share = if self.scan.conditions == [Condition::TRUE] && self.filter == Filter::TRUE { 1 } else { 5 };
-            let partitions = args.partition().map_or(1, |_| self.scan.parallelism());
-            let most = self.scan.limit.or(self.filter.most_rows(self.scan.table.fields())).unwrap_or(usize::MAX);
+            let share = if self.relation.has_condition() || self.query.filter != Filter::TRUE { 5 } else { 1 };
+            let partitions = args.partition().map_or(1, |_| self.relation.partitions(&self.query));
+            let most = self.query.limit.or(self.relation.most_rows(&self.query.filter)).unwrap_or(usize::MAX);
             let rows = (rows as usize).min(most).div_ceil(share * partitions);
             statistics.num_rows = Precision::Inexact(rows);
             // Without this the planner has no size for the result of a join, and can't order the next one.
@@ -198,7 +172,7 @@ impl ExecutionPlan for SapScanExec {
 
     fn metrics(&self) -> Option<MetricsSet> {
         let mut metrics = self.metrics.clone_inner();
-        for (name, value) in self.scan.tally.counts() {
+        for (name, value) in self.query.tally.counts() {
             let count = Count::new();
             count.add(value as usize);
             let metric = Metric::new(MetricValue::Count { name: name.into(), count }, None);
@@ -210,28 +184,16 @@ impl ExecutionPlan for SapScanExec {
 
 impl DisplayAs for SapScanExec {
     fn fmt_as(&self, format: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
-        let (table, sent) = (&self.scan.table, self.sent.lock().clone());
+        let sent = self.sent.lock().clone();
         let is_pending = sent.is_none() && !self.late_filters.is_empty();
-        let Pushdown { conditions, left_out } = sent.unwrap_or_else(|| self.pushdown());
-        let mut parts = vec![
-            format!("table={}.{}", table.system().name(), table.name()),
-            format!("columns={}", self.scan.columns.len()),
-        ];
-        parts.extend(self.scan.limit.map(|limit| format!("limit={limit}")));
-        parts.extend(self.table_rows.map(|rows| format!("estimated_rows={rows}")));
-        match &conditions[..] {
-            [only] if *only == Condition::TRUE => {}
-            [only] if *only == Condition::FALSE => parts.push("condition=no row can match, so SAP is not asked".into()),
-            [first, more @ ..] => {
-                let text = first.to_string();
-                let cut = text.floor_char_boundary(LONGEST_SHOWN);
-                parts.push(format!("condition={}{}", &text[..cut], if cut < text.len() { " …" } else { "" }));
-                parts.extend((!more.is_empty()).then(|| format!("more_conditions={}", more.len())));
-            }
-            [] => {}
-        }
+        let query = sent.unwrap_or_else(|| self.current_query());
+        let mut sizes = vec![format!("columns={}", query.columns.len())];
+        sizes.extend(query.limit.map(|limit| format!("limit={limit}")));
+        sizes.extend(query.table_rows.map(|rows| format!("estimated_rows={rows}")));
+        let mut parts = self.relation.explain(&query);
+        let after_name = parts.len().min(1);
+        parts.splice(after_name..after_name, sizes);
         parts.extend(is_pending.then(|| "dynamic_filter=added at run time".into()));
-        parts.extend((!left_out.is_empty()).then(|| format!("not_pushed=[{}]", left_out.join("; "))));
         match format {
             DisplayFormatType::TreeRender => f.write_str(&parts.join("\n")),
             _ => write!(f, "SapScanExec: {}", parts.join(", ")),

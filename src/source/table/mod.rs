@@ -16,6 +16,7 @@ mod page;
 mod plan;
 mod range;
 mod recover;
+mod relation;
 mod scan;
 mod stride;
 
@@ -34,6 +35,7 @@ pub use self::currency::adjust_amounts;
 pub use self::key_lists::KeyList;
 pub use self::ledger::Ledger;
 use self::plan::Sparsity;
+pub use self::relation::TableRelation;
 pub use self::scan::{Pages, Scan};
 use super::filter::Filter;
 use super::system::with_retries;

@@ -19,12 +19,14 @@
 //! ```
 
 pub mod abap;
+#[cfg(feature = "cli")]
 pub mod cli;
 pub mod config;
 pub mod decode;
 pub mod http;
 pub mod lake;
 pub mod rfc;
+#[cfg(feature = "sim")]
 pub mod sim;
 pub mod source;
 pub mod sql;

@@ -3,17 +3,15 @@
 mod dictionary;
 mod failure;
 mod interrupt;
-mod joins;
 mod output;
 mod progress;
-mod script;
 mod shell;
 mod simulator;
 mod sql;
-mod table;
+pub(crate) mod table;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
@@ -54,15 +52,15 @@ enum Command {
     Sim(simulator::Arguments),
 }
 
-/// Exits with 0 on success, 1 on a failed run, and 2 on bad usage or configuration.
-pub fn main() -> ExitCode {
-    let arguments = Arguments::parse();
+/// Returns the exit code: 0 on success, 1 on a failed run, and 2 on bad usage or configuration.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let arguments = Arguments::parse_from(arguments);
     let outcome = tokio::runtime::Runtime::new().map_err(Failure::from).and_then(|runtime| {
         let outcome = runtime.block_on(run(arguments));
         runtime.shutdown_timeout(std::time::Duration::from_secs(2));
         outcome
     });
-    outcome.map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)
+    outcome.map_or_else(|failure| failure.report(), |()| 0)
 }
 
 async fn run(Arguments { config, env, command }: Arguments) -> Result<(), Failure> {
@@ -81,10 +79,7 @@ async fn run(Arguments { config, env, command }: Arguments) -> Result<(), Failur
 
 /// Runs `work` with the configured systems and `demo`. However it ends, no call is left running.
 async fn connected(config: &Config, work: impl AsyncFnOnce(&Spile) -> Result<(), Failure>) -> Result<(), Failure> {
-    let spile = Spile::new(config);
-    if !config.systems.contains_key("demo") {
-        spile.add_system("demo", simulator::demo());
-    }
+    let spile = Spile::with_demo(config);
     let outcome = work(&spile).await;
     spile.close().await;
     outcome

@@ -9,8 +9,8 @@ use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{Behavior, Config, Editor, Helper};
 
 use super::failure::{Failure, note};
-use super::script;
 use super::sql::Session;
+use crate::sql::script;
 
 const HISTORY_FILE: &str = ".spile_history";
 const HISTORY_LENGTH: usize = 1000;

@@ -2,11 +2,13 @@
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+
+use parking_lot::Mutex;
 
 use super::failure::{Failure, note};
 use super::interrupt::Interrupt;
-use crate::config::{Config, SystemConfig};
+use crate::Spile;
+use crate::config::Config;
 use crate::sim::{Options, Simulator};
 
 #[derive(clap::Args)]
@@ -48,13 +50,18 @@ fn write_config(file: &Path, text: &str) -> io::Result<()> {
     Ok(())
 }
 
-/// Starts a simulator when called, and keeps it for as long as the function lives.
-pub fn demo() -> impl Fn() -> Result<SystemConfig, String> + Send + Sync {
-    let running = Mutex::new(Vec::new());
-    move || {
-        let simulator = Simulator::start(Options::default()).map_err(|error| error.to_string())?;
-        let config = Config::parse(&simulator.config_toml(), None).map_err(|error| error.to_string())?;
-        running.lock().map_err(|error| error.to_string())?.push(simulator);
-        config.systems.into_values().next().ok_or_else(|| "the simulator names no system".into())
+impl Spile {
+    /// The systems of `config`, and `demo`: a simulator that starts on first use and lives as long as this does.
+    pub fn with_demo(config: &Config) -> Self {
+        let (spile, running) = (Self::new(config), Mutex::new(Vec::new()));
+        if !config.systems.contains_key("demo") {
+            spile.add_system("demo", move || {
+                let simulator = Simulator::start(Options::default()).map_err(|error| error.to_string())?;
+                let config = Config::parse(&simulator.config_toml(), None).map_err(|error| error.to_string())?;
+                running.lock().push(simulator);
+                config.systems.into_values().next().ok_or_else(|| "the simulator names no system".into())
+            });
+        }
+        spile
     }
 }

@@ -16,11 +16,11 @@ use super::failure::{Failure, note};
 use super::interrupt::Interrupt;
 use super::output::{Format, Output};
 use super::progress::Progress;
-use super::script::{self, Parameter};
-use super::{joins, shell};
+use super::shell;
 use crate::Spile;
 use crate::config::read_text;
-use crate::sql::{copy, settings};
+use crate::sql::script::{self, Parameter, ScriptError};
+use crate::sql::{copy, joins};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -96,16 +96,22 @@ impl Session<'_> {
     }
 }
 
+impl From<ScriptError> for Failure {
+    fn from(error: ScriptError) -> Self {
+        match error {
+            ScriptError::Unbound(ref name) => Self::Usage(format!("{error}; add --param {name}=VALUE")),
+            ScriptError::Syntax(error) => error.into(),
+        }
+    }
+}
+
 async fn execute(
     context: &SessionContext,
-    mut statement: Statement,
+    statement: Statement,
     format: Format,
     progress: Progress,
 ) -> Result<(), Failure> {
-    let state = context.state();
-    copy::prepare(&mut statement, &state)?;
-    settings::prepare(&mut statement);
-    let plan = state.statement_to_plan(statement).await?;
+    let plan = script::plan(context, statement).await?;
     let is_copy = matches!(plan, LogicalPlan::Copy(_));
     let frame = context.execute_logical_plan(plan).await?;
     let columns = frame.schema().clone();

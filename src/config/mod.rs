@@ -26,7 +26,7 @@ const SECTIONS: [&str; 4] = ["systems", "env", "defaults", "jobs"];
 /// What is wrong with the configuration, and what to do. It never holds a password.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
-pub struct ConfigError(String);
+pub struct ConfigError(pub(crate) String);
 
 /// The settings of one environment.
 #[derive(Clone, Debug, Default)]

@@ -67,7 +67,11 @@ impl Client {
     /// Looks up the credentials and reads the certificates, but sends nothing.
     pub fn new(system: &SystemConfig) -> Result<Self, HttpError> {
         let missing = "the system has no url; add one such as url = \"https://sap.example.com:44300\"";
-        let root = system.http.url.clone().ok_or_else(|| HttpError::Config(missing.into()))?;
+        Self::at(system, system.http.url.clone().ok_or_else(|| HttpError::Config(missing.into()))?)
+    }
+
+    /// Like [`new`](Self::new), for another address of the system than its `url`.
+    pub fn at(system: &SystemConfig, root: Url) -> Result<Self, HttpError> {
         Ok(Self {
             origin: root.origin().ascii_serialization(),
             transport: transport(&system.http, &root)?,
@@ -153,7 +157,7 @@ impl Client {
         let outcome = tokio::time::timeout(self.timeout, self.exchange(request, url)).await.map_err(late)?;
         match (&outcome, trial) {
             (Err(refusal @ HttpError::Logon { .. }), _) => drop(self.refusal.set(refusal.clone())),
-            (Ok(Reply { status: 200..300, .. }), Some(mut is_proven)) => *is_proven = true,
+            (Ok(Reply { status: 101 | 200..300, .. }), Some(mut is_proven)) => *is_proven = true,
             _ => {}
         }
         outcome

@@ -59,11 +59,18 @@ pub struct Reply {
     pub headers: HeaderMap,
     /// Inflated.
     pub body: Vec<u8>,
+    /// After status 101, the connection. The lock only makes the reply `Sync`.
+    upgraded: Option<parking_lot::Mutex<reqwest::Upgraded>>,
 }
 
 impl Reply {
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
+    }
+
+    /// The connection, if the server has switched it to another protocol.
+    pub fn take_connection(&mut self) -> Option<reqwest::Upgraded> {
+        self.upgraded.take().map(parking_lot::Mutex::into_inner)
     }
 
     /// How long the server asks to be left alone.
@@ -101,7 +108,11 @@ impl Reply {
             body.extend_from_slice(&chunk);
         }
         let (url, status, headers) = (response.url().clone(), response.status(), response.headers().clone());
-        let mut reply = Self { url, status: status.as_u16(), headers, body };
+        let upgraded = match status.as_u16() {
+            101 => Some(response.upgrade().await.map_err(|error| HttpError::of(&error, &origin))?.into()),
+            _ => None,
+        };
+        let mut reply = Self { url, status: status.as_u16(), headers, body, upgraded };
         let is_packed = reply.header("content-encoding").is_some_and(|coding| coding.eq_ignore_ascii_case("gzip"));
         if is_packed && !reply.body.is_empty() {
             let broken = |error| HttpError::Dropped { origin: origin.clone(), reason: format!("broken gzip: {error}") };

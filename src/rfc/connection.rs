@@ -1,22 +1,19 @@
-//! One logged-on TCP connection: the only code here that touches a socket.
+//! One logged-on connection, over whichever wire carries its records.
 
-use std::net::{IpAddr, Ipv4Addr};
 use std::time::Duration;
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
+use async_trait::async_trait;
+use futures::future::BoxFuture;
 use tokio::time::timeout;
 
-use super::conversation::{self, Conversation, Event, Receiver, gateway_text};
-use super::frame::{self, Header, function};
-use super::handshake::{self, LOGON_FUNCTION};
+use super::gateway::GatewayWire;
+use super::handshake::LOGON_FUNCTION;
 use super::outcome::Outcome;
-use super::{Destination, Reply, Request, RfcError, dial};
-use crate::config::Gateway;
+use super::websocket::WebSocketWire;
+use super::{Destination, Reply, Request, RfcError};
+use crate::config::Way;
 
-/// The gateway answers the handshake itself, so this can be short however busy the system is.
-const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
-/// How long the gateway gets to confirm a cancel by closing the connection.
+/// How long the other side gets to confirm a cancel by closing the connection.
 pub(super) const CANCEL_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,9 +26,11 @@ pub(super) enum State {
 }
 
 /// A failure below the records.
-enum Fault {
+pub(super) enum Fault {
     Lost(String),
     Garbled(&'static str),
+    /// SNC could not protect a message, or one that arrived is not protected as it must be.
+    Snc(String),
 }
 
 impl From<std::io::Error> for Fault {
@@ -40,89 +39,74 @@ impl From<std::io::Error> for Fault {
     }
 }
 
-const OUT_OF_TURN: Fault = Fault::Garbled("a frame came out of turn");
+/// Why a reply is the last of its conversation.
+pub(super) struct Ending {
+    pub reason: String,
+    /// ABAP ended it, and not the gateway.
+    pub by_partner: bool,
+}
+
+/// Carries the records of one request at a time, and those of its reply.
+#[async_trait]
+pub(super) trait Wire: Send {
+    async fn send(&mut self, records: &[u8]) -> Result<(), Fault>;
+
+    /// Waits for a whole reply, and answers pings meanwhile.
+    async fn receive(&mut self) -> Result<Option<Ending>, Fault>;
+
+    /// What has been received since the last [`Self::clear`].
+    fn records(&self) -> &[u8];
+
+    fn clear(&mut self);
+
+    /// Stops the running call. The future waits for the other side to hang up.
+    fn cancel(self: Box<Self>) -> BoxFuture<'static, ()>;
+
+    /// Ends an idle conversation without waiting. Nothing depends on it but SAP's log.
+    fn log_off(&mut self);
+}
 
 pub(super) struct Connection {
-    stream: TcpStream,
-    receiver: Receiver,
-    conversation: Conversation,
+    /// `None` once cancelled.
+    wire: Option<Box<dyn Wire>>,
     state: State,
 }
 
 impl Connection {
-    /// Connects and logs on.
+    /// Connects and logs on. SOAP has no connections of this kind.
     pub async fn open(destination: &Destination) -> Result<Self, RfcError> {
-        let limit = HANDSHAKE_TIMEOUT.min(destination.timeout);
-        let gateway = destination.gateway().ok_or_else(|| RfcError::Unsupported {
-            place: "the logon".into(),
-            feature: destination.way.to_string(),
-            remedy: "give ashost and sysnr",
-        })?;
-        let connect =
-            async { Ok(Self::connect(dial(&gateway.address, &destination.way.route()).await?, gateway).await) };
-        let connected = match timeout(limit, connect).await.map_or_else(|late| Ok(Err(late)), |done| done.map(Ok))? {
-            Ok(Ok(connected)) => Ok(connected),
-            Ok(Err(Fault::Lost(reason))) => Err(reason),
-            Ok(Err(Fault::Garbled(_))) => Err("what answers there is not an SAP gateway".into()),
-            Err(_) => Err(format!("no answer within {limit:?}")),
+        let (wire, logon): (Box<dyn Wire>, _) = match &destination.way {
+            Way::Classic(classic) => GatewayWire::open(destination, classic).await?,
+            _ => WebSocketWire::open(destination).await?,
         };
-        let (mut connection, own_address, code_page) =
-            connected.map_err(|reason| RfcError::Connect { address: destination.address(), reason })?;
-        if code_page != *frame::CODE_PAGE {
-            return Err(RfcError::Unsupported {
-                place: format!("SAP at {}", destination.address()),
-                feature: format!("code page {}", code_page.escape_ascii()),
-                remedy: "connect to an application server that is Unicode and little-endian (code page 4103)",
-            });
-        }
-        connection.log_on(destination, own_address).await?;
+        let mut connection = Self { wire: Some(wire), state: State::Broken };
+        connection.log_on(destination, &logon).await?;
         Ok(connection)
     }
 
-    async fn connect(stream: TcpStream, gateway: &Gateway) -> Result<(Self, Ipv4Addr, [u8; 4]), Fault> {
-        let own_address = match stream.local_addr()?.ip() {
-            IpAddr::V4(address) => address,
-            IpAddr::V6(_) => Ipv4Addr::LOCALHOST,
-        };
-        let (receiver, conversation) = Default::default();
-        let mut this = Self { stream, receiver, conversation, state: State::Broken };
-        this.stream.write_all(&handshake::hello(own_address)).await?;
-        match this.receive().await? {
-            Event::Hello(0) => {}
-            Event::Hello(code) => return Err(Fault::Lost(this.failure(code, 0))),
-            _ => return Err(OUT_OF_TURN),
-        }
-        let granted = this.step(&handshake::initialize(gateway), function::INITIALIZE).await?;
-        this.conversation = Conversation::granted(&granted);
-        let allocated =
-            this.step(&handshake::allocate(this.conversation, &gateway.address.host), function::ALLOCATE).await?;
-        Ok((this, own_address, allocated.code_page()))
+    fn wire(&mut self) -> &mut dyn Wire {
+        self.wire.as_deref_mut().expect("a cancel consumes the connection")
     }
 
-    async fn log_on(&mut self, destination: &Destination, own_address: Ipv4Addr) -> Result<(), RfcError> {
+    async fn log_on(&mut self, to: &Destination, logon: &[u8]) -> Result<(), RfcError> {
         const PLACE: &str = "the logon";
-        let last = self.exchange(destination, PLACE, &handshake::logon(destination, own_address)?).await?;
-        let refused = |reason| {
-            let Destination { client, user, .. } = destination.clone();
-            RfcError::Logon { address: destination.address(), client, user, reason }
+        let ending = self.exchange(to, PLACE, logon).await?;
+        let outcome = match (Outcome::of_logon(self.wire().records()), &ending) {
+            (Ok(outcome), _) => outcome,
+            (Err(_), Some(Ending { reason, by_partner: true })) => return Err(to.refused(reason.clone())),
+            (Err(_), Some(ending)) => return Err(dropped(to, PLACE, &ending.reason)),
+            (Err(error), None) => return Err(error),
         };
-        let outcome = match Outcome::of_logon(self.receiver.payload()) {
-            Ok(outcome) => outcome,
-            Err(_) if last.return_code == frame::RETURN_ENDED => {
-                return Err(refused(self.failure(last.return_code, last.sap_return_code)));
-            }
-            Err(_) if last.is_failure() => return Err(self.ended(destination, PLACE, &last)),
-            Err(error) => return Err(error),
-        };
-        let accepted = outcome.succeeded && !last.is_failure();
+        self.wire().clear();
+        let accepted = outcome.succeeded && ending.is_none();
         match outcome.into_result(LOGON_FUNCTION) {
             // A user who may not ping is logged on all the same.
             Ok(()) | Err(RfcError::NotAuthorized { .. }) if accepted => self.state = State::Ready,
-            Ok(()) => return Err(self.ended(destination, PLACE, &last)),
+            Ok(()) => return Err(dropped(to, PLACE, &ending.map(|ending| ending.reason).unwrap_or_default())),
             Err(RfcError::Aborted { message, .. } | RfcError::Exception { message, .. }) => {
-                return Err(refused(message.to_string()));
+                return Err(to.refused(message.to_string()));
             }
-            Err(RfcError::Dump { id, text, .. }) if id.contains("SIGNON") => return Err(refused(text)),
+            Err(RfcError::Dump { id, text, .. }) if id.contains("SIGNON") => return Err(to.refused(text)),
             Err(error) => return Err(error),
         }
         Ok(())
@@ -134,116 +118,63 @@ impl Connection {
 
     /// Calls a function. `payload` is `request`, encoded.
     pub async fn call(&mut self, to: &Destination, request: &Request, payload: &[u8]) -> Result<Reply, RfcError> {
-        let last = self.exchange(to, request.function(), payload).await?;
-        let result = Reply::parse(self.receiver.payload(), request);
-        if last.is_failure() {
-            return match result {
-                Err(RfcError::Corrupt { .. }) => Err(self.ended(to, request.function(), &last)),
-                result => result,
-            };
+        let ending = self.exchange(to, request.function(), payload).await?;
+        let result = Reply::parse(self.wire().records(), request);
+        self.wire().clear();
+        match (&result, ending) {
+            (Err(RfcError::Corrupt { .. }), Some(ending)) => {
+                return Err(dropped(to, request.function(), &ending.reason));
+            }
+            (Ok(_) | Err(RfcError::Exception { .. } | RfcError::NotAuthorized { .. }), None) => {
+                self.state = State::Ready
+            }
+            _ => {}
         }
-        if matches!(result, Ok(_) | Err(RfcError::Exception { .. } | RfcError::NotAuthorized { .. })) {
-            self.state = State::Ready;
-        }
-        self.receiver.clear();
         result
     }
 
     /// Answers pings for as long as the idle connection is sound.
     pub async fn keep_alive(&mut self) {
-        let _ = self.receive().await;
+        let _ = self.wire().receive().await;
         self.state = State::Broken;
     }
 
-    /// Tells the gateway to stop the running call. The future waits for it to hang up.
+    /// Tells SAP to stop the running call. The future waits briefly for it to hang up.
     pub fn cancel(mut self) -> impl Future<Output = ()> {
-        // Written at once, so that it also goes out when the runtime is about to stop.
-        let frame = self.conversation.cancel();
-        let written = self.stream.try_write(&frame).unwrap_or(0);
-        async move {
-            let hang_up = async {
-                self.stream.write_all(&frame[written..]).await?;
-                self.stream.shutdown().await?;
-                // Closing with unread bytes would reset the connection, and might discard the cancel.
-                tokio::io::copy(&mut self.stream, &mut tokio::io::sink()).await
-            };
-            let _ = timeout(CANCEL_TIMEOUT, hang_up).await;
-        }
+        let hang_up = self.wire.take().map(Wire::cancel);
+        async move { _ = timeout(CANCEL_TIMEOUT, futures::future::OptionFuture::from(hang_up)).await }
     }
 
-    /// Sends a request and receives its reply. Returns the reply's last header.
-    async fn exchange(&mut self, to: &Destination, function: &str, payload: &[u8]) -> Result<Header, RfcError> {
-        match timeout(to.timeout, self.send_and_receive(payload)).await {
-            Ok(Ok(last)) => Ok(last),
-            Ok(Err(Fault::Lost(reason))) => {
-                self.state = State::Broken;
-                Err(RfcError::Dropped { address: to.address(), function: function.into(), reason })
-            }
+    /// Sends a request and receives its reply.
+    async fn exchange(&mut self, to: &Destination, function: &str, payload: &[u8]) -> Result<Option<Ending>, RfcError> {
+        let send_and_receive = async {
+            self.state = State::Broken;
+            self.wire().clear();
+            self.wire().send(payload).await?;
+            self.state = State::Running;
+            let ending = self.wire().receive().await;
+            // After a garbled frame the call may still be running.
+            self.state = if matches!(ending, Err(Fault::Garbled(_))) { State::Running } else { State::Broken };
+            ending
+        };
+        match timeout(to.timeout, send_and_receive).await {
+            Ok(Ok(ending)) => Ok(ending),
+            Ok(Err(Fault::Lost(reason))) => Err(dropped(to, function, &reason)),
             Ok(Err(Fault::Garbled(problem))) => Err(RfcError::corrupt(function, problem)),
+            Ok(Err(Fault::Snc(reason))) => Err(RfcError::Snc { address: to.address(), reason }),
             Err(_) => Err(RfcError::Timeout { address: to.address(), function: function.into(), limit: to.timeout }),
         }
     }
+}
 
-    async fn send_and_receive(&mut self, payload: &[u8]) -> Result<Header, Fault> {
-        self.state = State::Broken;
-        self.receiver.clear();
-        let mut bursts = self.conversation.request(payload);
-        let last_burst = bursts.pop().unwrap_or_default();
-        for burst in bursts {
-            self.step(&burst, function::SEND_DATA).await?;
-        }
-        self.stream.write_all(&last_burst).await?;
-        self.state = State::Running;
-        match self.receive().await? {
-            Event::Frame(last) if last.is_last() || last.is_failure() => {
-                self.state = State::Broken;
-                Ok(last)
-            }
-            _ => Err(OUT_OF_TURN),
-        }
-    }
-
-    /// Sends frames that the gateway itself answers, with one frame of the given function.
-    async fn step(&mut self, frames: &[u8], answer: u8) -> Result<Header, Fault> {
-        self.stream.write_all(frames).await?;
-        match self.receive().await? {
-            Event::Frame(header) if header.is_failure() => {
-                Err(Fault::Lost(self.failure(header.return_code, header.sap_return_code)))
-            }
-            Event::Frame(header) if header.function == answer => Ok(header),
-            _ => Err(OUT_OF_TURN),
-        }
-    }
-
-    /// The next event other than a ping.
-    async fn receive(&mut self) -> Result<Event, Fault> {
-        loop {
-            match self.receiver.event().map_err(Fault::Garbled)? {
-                Some(Event::Ping) => self.stream.write_all(&conversation::message(frame::NI_PONG)).await?,
-                Some(event) => return Ok(event),
-                None if self.stream.read_buf(self.receiver.input()).await? > 0 => {}
-                None => return Err(Fault::Lost("the other side closed the connection".into())),
-            }
-        }
-    }
-
-    fn failure(&self, code: u32, sap_code: u32) -> String {
-        let text = gateway_text(self.receiver.payload());
-        let text = if text.is_empty() { "the gateway ended the conversation" } else { &text };
-        format!("{text} (return codes {code} and {sap_code})")
-    }
-
-    fn ended(&self, to: &Destination, function: &str, last: &Header) -> RfcError {
-        let reason = self.failure(last.return_code, last.sap_return_code);
-        RfcError::Dropped { address: to.address(), function: function.into(), reason }
-    }
+pub(super) fn dropped(to: &Destination, function: &str, reason: &str) -> RfcError {
+    RfcError::Dropped { address: to.address(), function: function.into(), reason: reason.into() }
 }
 
 impl Drop for Connection {
     fn drop(&mut self) {
         if self.state == State::Ready {
-            // Without this the gateway logs a broken connection. Nothing depends on it.
-            let _ = self.stream.try_write(&self.conversation.deallocate());
+            self.wire().log_off();
         }
     }
 }

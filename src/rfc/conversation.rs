@@ -8,11 +8,11 @@ use super::frame::{self, HEADER_LEN, Header, MAX_PAYLOAD, function};
 const UNACKNOWLEDGED: usize = 21;
 /// Far above any real frame, and below any length that another protocol's text would spell.
 const MAX_MESSAGE: usize = 16 << 20;
-const MAX_REPLY: usize = i32::MAX as usize;
+pub(super) const MAX_REPLY: usize = i32::MAX as usize;
 /// The room offered to each read from the socket.
 const READ_SIZE: usize = 256 << 10;
 /// How much of a large reply's buffer a connection keeps for the next.
-const KEPT_CAPACITY: usize = 4 << 20;
+pub(super) const KEPT_CAPACITY: usize = 4 << 20;
 
 /// The gateway's names for one connection, which every frame repeats.
 #[derive(Clone, Copy, Debug, Default)]
@@ -32,27 +32,29 @@ impl Conversation {
         Header { function, info, conversation, communication_index: 0xffff, connection_index, ..Header::default() }
     }
 
-    /// The frames of a request, in bursts. The gateway acknowledges each burst but the last.
-    pub fn request(self, payload: &[u8]) -> Vec<Vec<u8>> {
+    /// The frames of a request, one for each piece, in bursts. The gateway acknowledges each burst but the last.
+    pub fn request_of(self, pieces: &[impl AsRef<[u8]>], info2: u8) -> Vec<Vec<u8>> {
         let (mut bursts, mut out) = (Vec::new(), Vec::new());
-        if payload.len() <= MAX_PAYLOAD {
-            let header = Header { parameter_length: 8, vector: 0x0c, ..self.header(function::SAP_SEND, 0x05) };
+        let header = |function, info| Header { info2, ..self.header(function, info) };
+        if let [payload] = pieces {
+            let payload = payload.as_ref();
+            let header = Header { parameter_length: 8, vector: 0x0c, ..header(function::SAP_SEND, 0x05) };
             let length = (payload.len() as u32).to_be_bytes();
             frame::write_message(&mut out, &[&header.to_bytes(), payload, &length, &frame::TRAILER_END]);
             return vec![out];
         }
-        for (index, piece) in payload.chunks(MAX_PAYLOAD).enumerate() {
+        for (index, piece) in pieces.iter().map(AsRef::as_ref).enumerate() {
             let ends_burst = index > 0 && index % UNACKNOWLEDGED == 0;
             let header = match ends_burst {
-                true => self.header(function::SEND_DATA, 0x01),
-                false => self.header(function::ASEND_DATA, 0x00),
+                true => header(function::SEND_DATA, 0x01),
+                false => header(function::ASEND_DATA, 0x00),
             };
             frame::write_message(&mut out, &[&header.with_word(0, piece.len() as u32).to_bytes(), piece]);
             if ends_burst {
                 bursts.push(std::mem::take(&mut out));
             }
         }
-        let receive = self.header(function::RECEIVE, 0x01).with_word(0, MAX_PAYLOAD as u32);
+        let receive = header(function::RECEIVE, 0x01).with_word(0, MAX_PAYLOAD as u32);
         frame::write_message(&mut out, &[&receive.to_bytes()]);
         bursts.push(out);
         bursts

@@ -1,6 +1,7 @@
 //! Opens a TCP connection, directly or through SAProuters.
 
 use std::io;
+use std::time::Duration;
 
 use secrecy::ExposeSecret;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -16,11 +17,8 @@ const MAX_ANSWER: u32 = 1 << 20;
 
 /// A stream that leads to `target`, ready for its first NI message. The caller limits the time.
 pub async fn dial(target: &Address, route: &Route) -> Result<TcpStream, RfcError> {
-    let Some(first) = route.0.first() else {
-        let failed = |error: io::Error| RfcError::Connect { address: target.to_string(), reason: error.to_string() };
-        return connect(target).await.map_err(failed);
-    };
-    let failed = |reason| RfcError::Router { route: route.to_string(), target: target.to_string(), reason };
+    let failed = |reason| unreachable(target, route, reason);
+    let Some(first) = route.0.first() else { return connect(target).await.map_err(|error| failed(error.to_string())) };
     let ask = async {
         let mut stream = connect(&first.address).await?;
         let answer = exchange(&mut stream, &route_request(target, route)).await?;
@@ -36,6 +34,21 @@ pub async fn dial(target: &Address, route: &Route) -> Result<TcpStream, RfcError
             Err(failed(format!("{text} (return code {})", i32::from_be_bytes([*a, *b, *c, *d]))))
         }
         _ => Err(failed("what answers there is not a SAProuter".into())),
+    }
+}
+
+pub(super) async fn dial_within(limit: Duration, target: &Address, route: &Route) -> Result<TcpStream, RfcError> {
+    within(limit, async { Ok(dial(target, route).await) }).await.map_err(|reason| unreachable(target, route, reason))?
+}
+
+pub(super) async fn within<T>(limit: Duration, step: impl Future<Output = Result<T, String>>) -> Result<T, String> {
+    tokio::time::timeout(limit, step).await.unwrap_or_else(|_| Err(format!("no answer within {limit:?}")))
+}
+
+fn unreachable(target: &Address, route: &Route, reason: String) -> RfcError {
+    match route.0.is_empty() {
+        true => RfcError::Connect { address: target.to_string(), reason },
+        false => RfcError::Router { route: route.to_string(), target: target.to_string(), reason },
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::http::HttpError;
+
 /// A failed call. `address` is the gateway's `host:port`. No variant holds the password or table contents.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum RfcError {
@@ -18,6 +20,30 @@ pub enum RfcError {
          each router's permission table (saprouttab) lets this host through"
     )]
     Router { route: String, target: String, reason: String },
+
+    #[error(
+        "the message server at {address} names no server for the logon group {group}: {reason}; check mshost, msserv \
+         and group (transaction SMLG lists the groups)"
+    )]
+    MessageServer { address: String, group: String, reason: String },
+
+    /// Nothing was sent or taken without the protection asked for.
+    #[error(
+        "SNC with SAP at {address} failed: {reason}; check snc_lib, snc_partnername, and that this process has \
+         credentials (for Kerberos, run klist)"
+    )]
+    Snc { address: String, reason: String },
+
+    /// WebSocket RFC or SOAP failed below the call: no connection, no TLS, a redirect, or too large a reply.
+    #[error(transparent)]
+    Http(HttpError),
+
+    /// A web server answers, but not as the service at `path` does.
+    #[error(
+        "SAP at {address} does not serve RFC at {path}: {reason}; ask the SAP administrator to activate that service \
+         (transaction SICF)"
+    )]
+    Service { address: String, path: &'static str, reason: String },
 
     #[error(
         "SAP at {address} refused the logon of {user} to client {client}: {reason}; check the user, password and \
@@ -77,6 +103,17 @@ impl RfcError {
     /// Whether this is the declared exception `name`.
     pub fn is_exception(&self, name: &str) -> bool {
         matches!(self, Self::Exception { key, .. } if key == name)
+    }
+
+    /// Whether SAP could not be reached, which may pass.
+    pub fn is_unreachable(&self) -> bool {
+        matches!(
+            self,
+            Self::Connect { .. }
+                | Self::Router { .. }
+                | Self::MessageServer { .. }
+                | Self::Http(HttpError::Connect { .. })
+        )
     }
 
     pub(super) fn corrupt(place: &str, problem: impl Into<String>) -> Self {

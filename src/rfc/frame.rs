@@ -23,6 +23,10 @@ pub const TRAILER_END: [u8; 4] = [0x00, 0x00, 0x85, 0x00];
 pub const CODE_PAGE: &[u8; 4] = b"4103";
 /// The bit of [`Header::vector`] that marks the last frame of a reply.
 pub const VECTOR_LAST: u8 = 0x04;
+/// The bit of [`Header::info2`] on frames that carry SNC.
+pub const SNC_ACTIVE: u8 = 0x08;
+/// The bit of [`Header::info2`] that asks for SNC, and marks its handshake.
+pub const SNC_INIT: u8 = 0x20;
 /// The return code of a conversation that the partner has ended. The frame may still have a payload.
 pub const RETURN_ENDED: u32 = 18;
 

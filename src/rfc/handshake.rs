@@ -1,15 +1,15 @@
-//! Where to connect, and the messages that open a conversation and log on. No I/O.
+//! The messages that open a conversation and log on. No I/O.
 
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::ExposeSecret;
 
 use super::conversation::{Conversation, message};
 use super::frame::{self, Header, function};
 use super::record::{self, tag};
-use super::{RfcError, password};
-use crate::config::{Classic, ConfigError, Gateway, Server, SystemConfig, Way};
+use super::{Destination, RfcError, password};
+use crate::config::{Gateway, Way};
 
 /// The release that we tell SAP we are: that of the library whose logon this one follows.
 pub(super) const RELEASE: &str = "754";
@@ -19,45 +19,8 @@ pub(super) const LOGON_FUNCTION: &str = "RFCPING";
 const PROGRAM: &str = "spile";
 const MAX_HOST: usize = 128;
 
-/// An application server, and who logs on to it.
-#[derive(Clone, Debug)]
-pub struct Destination {
-    pub way: Way,
-    pub client: String,
-    pub user: String,
-    pub password: SecretString,
-    /// SAP's one-letter language key.
-    pub language: char,
-    /// For each call, not counting the wait for a free connection.
-    pub timeout: Duration,
-    pub max_connections: usize,
-}
-
-impl Destination {
-    /// The destination of a configured system. This is when its password is looked up.
-    pub fn of(system: &SystemConfig) -> Result<Self, ConfigError> {
-        Ok(Self {
-            way: system.way.clone(),
-            client: system.client.clone(),
-            user: system.user.clone(),
-            password: system.password()?,
-            language: system.language,
-            timeout: system.timeout,
-            max_connections: system.max_connections,
-        })
-    }
-
-    pub(super) fn address(&self) -> String {
-        self.gateway().map_or_else(|| self.way.to_string(), |gateway| gateway.address.to_string())
-    }
-
-    pub(super) fn gateway(&self) -> Option<&Gateway> {
-        match &self.way {
-            Way::Classic(Classic { server: Server::Application(gateway), snc: None, .. }) => Some(gateway),
-            _ => None,
-        }
-    }
-}
+/// Gateways, routers and message servers answer by themselves, so this can be short however busy the system is.
+pub(super) const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The first message.
 pub(super) fn hello(own_address: Ipv4Addr) -> Vec<u8> {
@@ -74,11 +37,11 @@ pub(super) fn hello(own_address: Ipv4Addr) -> Vec<u8> {
 }
 
 /// Asks the gateway for a conversation.
-pub(super) fn initialize(gateway: &Gateway) -> Vec<u8> {
+pub(super) fn initialize(gateway: &Gateway, snc: bool) -> Vec<u8> {
     let dispatcher = format!("sapdp{:02}", gateway.sysnr);
     let mut header = Header {
         function: function::INITIALIZE,
-        info2: 0x01,
+        info2: if snc { 0x01 | frame::SNC_INIT } else { 0x01 },
         info3: 0xc0,
         info4: 0x04,
         parameter_length: 373,
@@ -120,10 +83,15 @@ pub(super) fn allocate(conversation: Conversation, host: &str) -> Vec<u8> {
 /// The logon and its first call. Unlike all later text, this is single-byte.
 pub(super) fn logon(destination: &Destination, own_address: Ipv4Addr) -> Result<Vec<u8>, RfcError> {
     let client = latin1("client", &destination.client, 3)?;
-    let user = latin1("user", &destination.user, 12)?;
     let language = latin1("language", &destination.language.to_string(), 1)?;
-    let password =
-        password::scramble(fastrand::u32(..), &latin1("password", destination.password.expose_secret(), 40)?);
+    // An SNC name or a client certificate can stand in for user and password.
+    let optional = |what, text: &str, max| match text.is_empty() && destination.is_protected() {
+        true => Ok(Vec::new()),
+        false => latin1(what, text, max),
+    };
+    let (user, clear) =
+        (optional("user", &destination.user, 12)?, optional("password", destination.password.expose_secret(), 40)?);
+    let password = password::scramble(fastrand::u32(..), &clear);
     let address = own_address.to_string();
     let records: [(u16, &[u8]); 20] = [
         (tag::ENCODING, &[3, 1, 1, 1, 1, 1, 0, 0]),
@@ -147,8 +115,16 @@ pub(super) fn logon(destination: &Destination, own_address: Ipv4Addr) -> Result<
         (tag::FUNCTION, LOGON_FUNCTION.as_bytes()),
         (tag::END, &[]),
     ];
-    let mut out = record::LOGON_PREFIX.to_vec();
-    records.iter().for_each(|(tag, value)| record::write(&mut out, *tag, value));
+    // Over a WebSocket there is no prefix, and a session id of our choosing draws no answer.
+    let is_classic = matches!(destination.way, Way::Classic(_));
+    let applies = |tag| match tag {
+        tag::SESSION => is_classic,
+        tag::USER => !user.is_empty(),
+        tag::PASSWORD => !clear.is_empty(),
+        _ => true,
+    };
+    let mut out = if is_classic { record::LOGON_PREFIX.to_vec() } else { Vec::new() };
+    records.iter().filter(|(tag, _)| applies(*tag)).for_each(|(tag, value)| record::write(&mut out, *tag, value));
     Ok(out)
 }
 

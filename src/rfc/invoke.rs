@@ -9,9 +9,7 @@ impl Pool {
     /// An input that is left out gets its default in ABAP. Only the types of the parameters named are looked up,
     /// once for each pool.
     pub async fn invoke(&self, function: &str, inputs: &[(&str, Value)], outputs: &[&str]) -> Result<Value, RfcError> {
-        let interface = self.interface(function).await?.ok_or_else(|| {
-            RfcError::invalid(&format!("a call of {function}"), "there is no such function; check its name in SE37")
-        })?;
+        let interface = self.existing_interface(function).await?;
         let parameter = |name: &str, not: Direction, role: &str| {
             let candidates = || interface.parameters.iter().filter(move |parameter| parameter.direction != not);
             candidates().find(|parameter| parameter.name == name).ok_or_else(|| {

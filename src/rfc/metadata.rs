@@ -3,8 +3,9 @@
 //! The layouts of these calls are fixed here, since they are needed before any other can be looked up. Newer releases
 //! append fields to them.
 
-use super::{Pool, Reply, Request, RfcError, record};
+use super::{Pool, Reply, Request, RfcError, record, soap};
 use crate::abap::{DataType, Field};
+use crate::config::Way;
 
 /// The length of every dictionary and function name.
 const NAME: usize = 30;
@@ -80,7 +81,44 @@ pub struct Slot {
     pub type_name: String,
 }
 
+/// Turns the sizes that a system states into those of the bytes that callers see, which are always UTF-16.
+///
+/// Without Unicode all offsets are doubled. That leaves gaps after numbers, but only SOAP's translation meets them.
+#[derive(Clone, Copy)]
+struct Scale(usize);
+
+impl Scale {
+    async fn of(pool: &Pool) -> Result<Self, RfcError> {
+        let ask = || async {
+            let own = stated_interface(pool, "RFC_GET_FUNCTION_INTERFACE").await?;
+            let is_narrow = own.is_some_and(|own| own.parameter("FUNCNAME").is_some_and(|name| name.length == NAME));
+            if is_narrow {
+                soap::check_code_page(pool).await?;
+            }
+            Ok(is_narrow)
+        };
+        let is_soap = matches!(pool.destination().way, Way::Soap);
+        Ok(Self(if is_soap && *pool.is_narrow.get_or_try_init(ask).await? { 2 } else { 1 }))
+    }
+
+    fn length(self, code: char, stated: usize) -> usize {
+        if matches!(code, 'C' | 'N' | 'D' | 'T' | 'u' | 'v') { stated * self.0 } else { stated }
+    }
+
+    fn slot(self, slot: Slot) -> Slot {
+        Slot { offset: slot.offset * self.0, length: self.length(slot.code, slot.length), ..slot }
+    }
+}
+
 pub(super) async fn interface(pool: &Pool, function: &str) -> Result<Option<Interface>, RfcError> {
+    let (scale, mut interface) = (Scale::of(pool).await?, stated_interface(pool, function).await?);
+    for parameter in interface.iter_mut().flat_map(|interface| &mut interface.parameters) {
+        parameter.length = scale.length(parameter.code, parameter.length);
+    }
+    Ok(interface)
+}
+
+async fn stated_interface(pool: &Pool, function: &str) -> Result<Option<Interface>, RfcError> {
     let request = Request::new("RFC_GET_FUNCTION_INTERFACE").want("PARAMS");
     let Some(reply) = look_up(pool, request, "FUNCNAME", function, "FU_NOT_FOUND").await? else { return Ok(None) };
     let mut interface = Interface { parameters: Vec::new(), exceptions: Vec::new() };
@@ -115,7 +153,7 @@ pub(super) async fn describe(pool: &Pool, name: &str) -> Result<Option<TypeInfo>
     let request = Request::new("DDIF_FIELDINFO_GET").text("ALL_TYPES", "X", 1);
     let request = request.want("DDOBJTYPE").want("X030L_WA").want("DFIES_TAB");
     let Some(reply) = look_up(pool, request, "TABNAME", name, "NOT_FOUND").await? else { return Ok(None) };
-    let (mut fields, mut slots) = (Vec::new(), Vec::new());
+    let (scale, mut fields, mut slots) = (Scale::of(pool).await?, Vec::new(), Vec::new());
     for row in rows(&reply, "DFIES_TAB", 1074)? {
         let (field_name, type_code) = (row.text(60, NAME), row.text(370, 4));
         if field_name.starts_with('.') {
@@ -133,11 +171,12 @@ pub(super) async fn describe(pool: &Pool, name: &str) -> Result<Option<TypeInfo>
         if !matches!(slot.code, 'u' | 'v' | 'h' | 'l' | 'r') {
             fields.push(field(name, &row, &slot, type_code)?);
         }
-        slots.push(slot);
+        slots.push(scale.slot(slot));
     }
     let declared = reply.bytes("X030L_WA").and_then(|header| record::numbers(header.get(164..168)?));
     let used = slots.iter().map(|slot| slot.offset + slot.length).max().unwrap_or(0);
-    let length = declared.map(|[length]| length as usize).filter(|&length| length < MAX_LENGTH).unwrap_or(0).max(used);
+    let declared = declared.map(|[length]| length as usize).filter(|&length| length < MAX_LENGTH).unwrap_or(0);
+    let length = scale.length('u', declared).max(used);
     Ok(Some(TypeInfo { kind: reply.text("DDOBJTYPE").unwrap_or_default(), fields, slots, length }))
 }
 
@@ -151,9 +190,10 @@ pub(super) async fn row_of_table_type(pool: &Pool, name: &str) -> Result<(Vec<Sl
         let (offset, length, decimals) = (row.int(124)?, row.int(128)?, row.int(132)?);
         Ok(Slot { name: row.text(60, NAME), code: row.letter(136), offset, length, decimals, type_name: String::new() })
     };
-    let slots = rows(&reply, "FIELDS", 138)?.iter().map(slot).collect::<Result<_, _>>()?;
+    let slots: Vec<_> = rows(&reply, "FIELDS", 138)?.iter().map(slot).collect::<Result<_, _>>()?;
     let length = Row { table: "TABLENGTH", bytes: reply.bytes("TABLENGTH").unwrap_or_default().to_vec() }.int(0)?;
-    Ok((slots, length))
+    let scale = Scale::of(pool).await?;
+    Ok((slots.into_iter().map(|slot| scale.slot(slot)).collect(), scale.length('u', length)))
 }
 
 fn field(table: &str, row: &Row, slot: &Slot, type_code: String) -> Result<Field, RfcError> {
@@ -225,7 +265,12 @@ async fn look_up(
     if name.encode_utf16().count() > NAME {
         return Ok(None);
     }
-    match pool.call(&request.text(parameter, name, NAME)).await {
+    let request = request.text(parameter, name, NAME);
+    let reply = match pool.destination().way {
+        Way::Soap => soap::look_up(pool, &request).await,
+        _ => pool.call(&request).await,
+    };
+    match reply {
         Err(error) if error.is_exception(absent) => Ok(None),
         reply => reply.map(Some),
     }

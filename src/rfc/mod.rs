@@ -1,16 +1,20 @@
-//! Calls function modules over classic RFC.
+//! Calls function modules over classic RFC, WebSocket RFC or SOAP.
 //!
-//! A [`Pool`] sends a [`Request`] and returns a [`Reply`]. Only `connection` and `pool` do I/O; the layers below them,
-//! from frames to records to tables and values, work on bytes.
+//! A [`Pool`] sends a [`Request`] and returns a [`Reply`]. `gateway`, `websocket` and `soap` carry them; the
+//! other layers, from frames to records to tables and values, work on bytes.
 
 mod connection;
 mod conversation;
 mod decimal;
+mod destination;
 mod dial;
 mod error;
 pub mod frame;
+mod gateway;
+pub mod gss;
 mod handshake;
 mod invoke;
+mod logon_group;
 mod lzh;
 mod metadata;
 mod outcome;
@@ -20,16 +24,19 @@ pub mod record;
 mod reply;
 mod request;
 mod scalar;
+pub mod snc;
+mod soap;
 mod table;
 #[cfg(test)]
 mod tests;
 mod value;
+mod websocket;
 mod xml;
 
 pub use decimal::Decimal;
+pub use destination::Destination;
 pub use dial::dial;
 pub use error::{Message, RfcError};
-pub use handshake::Destination;
 pub use metadata::{Direction, Interface, Parameter, Slot, TypeInfo};
 pub use pool::Pool;
 pub use reply::Reply;

@@ -9,7 +9,8 @@ use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore, oneshot};
 use tokio::task::JoinHandle;
 
 use super::connection::{CANCEL_TIMEOUT, Connection, State};
-use super::{Destination, Interface, Reply, Request, RfcError, Type, TypeInfo, metadata};
+use super::{Destination, Interface, Reply, Request, RfcError, Type, TypeInfo, metadata, soap};
+use crate::config::Way;
 
 /// Calls functions on at most `max_connections` connections, which it opens when needed and then reuses.
 ///
@@ -19,6 +20,8 @@ pub struct Pool {
     interfaces: Cache<Option<Arc<Interface>>>,
     /// The structures and table types of parameters.
     pub(super) types: Cache<Type>,
+    /// Over SOAP, whether the system counts one byte for a character.
+    pub(super) is_narrow: OnceCell<bool>,
 }
 
 struct Shared {
@@ -49,7 +52,7 @@ impl Pool {
             first_logon: Arc::default(),
             logons: Mutex::default(),
         };
-        Self { shared: Arc::new(shared), interfaces: Cache::new(), types: Cache::new() }
+        Self { shared: Arc::new(shared), interfaces: Cache::new(), types: Cache::new(), is_narrow: OnceCell::new() }
     }
 
     pub fn destination(&self) -> &Destination {
@@ -60,6 +63,9 @@ impl Pool {
     ///
     /// Dropping the future cancels the call in SAP, as does the timeout.
     pub async fn call(&self, request: &Request) -> Result<Reply, RfcError> {
+        if let Way::Soap = self.destination().way {
+            return soap::call(self, request).await;
+        }
         let payload = request.encode()?;
         let mut lease = self.lease().await?;
         let (connection, _) = lease.held.as_mut().expect("a lease holds its connection until it is dropped");
@@ -69,6 +75,12 @@ impl Pool {
     /// A function's parameters, or `None` if the system has no such function. SAP is asked once for each name.
     pub async fn interface(&self, function: &str) -> Result<Option<Arc<Interface>>, RfcError> {
         self.interfaces.get(function, async { Ok(metadata::interface(self, function).await?.map(Arc::new)) }).await
+    }
+
+    pub(super) async fn existing_interface(&self, function: &str) -> Result<Arc<Interface>, RfcError> {
+        self.interface(function).await?.ok_or_else(|| {
+            RfcError::invalid(&format!("a call of {function}"), "there is no such function; check its name in SE37")
+        })
     }
 
     /// A table, view or other dictionary type, or `None` if the system has none of that name.

@@ -136,6 +136,11 @@ impl<'a> Reader<'a> {
         Self { rest: message }
     }
 
+    /// How many bytes have not been read.
+    pub fn remaining(&self) -> usize {
+        self.rest.len()
+    }
+
     /// The next tag and value, or `None` at the end record.
     pub fn read(&mut self) -> Result<Option<(u16, &'a [u8])>, Malformed> {
         let (&[high, low, a, b], rest) = self.rest.split_first_chunk().ok_or(Malformed::CutOff)?;

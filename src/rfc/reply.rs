@@ -8,9 +8,9 @@ use super::{Request, RfcError, xml};
 /// The outputs of a call that worked.
 #[derive(Default)]
 pub struct Reply {
-    values: Vec<(String, Vec<u8>)>,
-    documents: Vec<(String, Vec<u8>)>,
-    tables: Vec<(String, Table)>,
+    pub(super) values: Vec<(String, Vec<u8>)>,
+    pub(super) documents: Vec<(String, Vec<u8>)>,
+    pub(super) tables: Vec<(String, Table)>,
 }
 
 impl Reply {

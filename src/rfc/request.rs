@@ -10,11 +10,11 @@ use super::record::{self, tag};
 #[derive(Clone, Debug, Default)]
 pub struct Request {
     function: String,
-    wanted: Vec<String>,
-    values: Vec<(String, Vec<u8>)>,
-    documents: Vec<String>,
+    pub(super) wanted: Vec<String>,
+    pub(super) values: Vec<(String, Vec<u8>)>,
+    pub(super) documents: Vec<String>,
     tables: Vec<SentTable>,
-    error: Option<RfcError>,
+    pub(super) error: Option<RfcError>,
 }
 
 /// A table with rows. Its number on the wire is its position, from 1.

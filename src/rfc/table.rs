@@ -5,11 +5,12 @@ use super::lzh::Lzh;
 use super::record::tag;
 use super::reply::Records;
 use super::request::SentTable;
+use super::soap::Items;
 
 /// Small enough for a block to be still in the core's cache when it is decoded.
 const BLOCK_SIZE: usize = 128 << 10;
 
-/// A flat table. If it came compressed it stays so, and is inflated each time it is read.
+/// A flat table. If it came compressed or as XML it stays so, and is expanded each time it is read.
 pub struct Table {
     /// The parameter and its function, for errors.
     place: String,
@@ -21,6 +22,7 @@ pub struct Table {
 enum Data {
     Plain(Vec<u8>),
     Compressed(Lzh),
+    Soap(Items),
 }
 
 /// A change to one row.
@@ -57,6 +59,7 @@ impl Table {
         match &self.data {
             Data::Plain(rows) => rows.chunks(block).for_each(each),
             Data::Compressed(stream) => stream.inflate(block, each).map_err(|problem| self.corrupt(problem))?,
+            Data::Soap(items) => items.expand(block, each).map_err(|problem| self.corrupt(&problem))?,
         }
         Ok(())
     }
@@ -65,6 +68,10 @@ impl Table {
         let SentTable { name, width, rows } = table;
         let place = format!("{name} of {function}");
         Self { place, width: *width, rows: rows.len() / width, data: Data::Plain(rows.clone()) }
+    }
+
+    pub(super) fn of_items(place: String, rows: usize, items: Items) -> Self {
+        Self { place, width: items.width(), rows, data: Data::Soap(items) }
     }
 
     /// Reads a table from its shape record on.
@@ -115,7 +122,7 @@ impl Table {
         }
         let mut data = match &mut self.data {
             Data::Plain(data) => std::mem::take(data),
-            Data::Compressed(_) => self.to_vec()?,
+            _ => self.to_vec()?,
         };
         let mut row = added.unwrap_or_default().to_vec();
         row.resize(added.map_or(0, |_| self.width), 0);

@@ -243,7 +243,7 @@ fn a_damaged_reply_gives_an_error_or_a_table_of_its_declared_size() {
 fn a_long_request_goes_in_pieces_with_every_21st_acknowledged() {
     let payload = sample_rows(22 * 28_000 + 5);
     let (mut seen, mut joined) = (Vec::new(), Vec::new());
-    for burst in Conversation::default().request(&payload) {
+    for burst in Conversation::default().request_of(&payload.chunks(28_000).collect::<Vec<_>>(), 0) {
         let (mut rest, mut functions) = (&burst[..], Vec::new());
         while let Some((length, tail)) = rest.split_first_chunk() {
             let message;

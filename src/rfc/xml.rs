@@ -40,7 +40,11 @@ pub(super) struct Cursor<'a> {
 
 impl<'a> Cursor<'a> {
     pub fn new(xml: &'a [u8]) -> Result<Self, &'static str> {
-        Ok(Self { rest: str::from_utf8(xml).map_err(|_| "its XML is not UTF-8")?, in_empty: false })
+        str::from_utf8(xml).map(Self::at).map_err(|_| "its XML is not UTF-8")
+    }
+
+    pub fn at(rest: &'a str) -> Self {
+        Self { rest, in_empty: false }
     }
 
     /// Enters the element that starts here, if one does.

@@ -61,6 +61,21 @@ impl System {
         &self.name
     }
 
+    /// Where it connects, without any password.
+    pub fn address(&self) -> String {
+        self.pool.destination().address()
+    }
+
+    /// The client's three digits.
+    pub fn client(&self) -> &str {
+        &self.pool.destination().client
+    }
+
+    /// Whether function calls are unreadable on their way.
+    pub fn is_encrypted(&self) -> bool {
+        self.pool.destination().is_encrypted()
+    }
+
     /// The read options of this system's settings.
     pub fn options(&self) -> ReadOptions {
         self.options
@@ -175,7 +190,7 @@ pub(super) async fn with_retries<T, F: Future<Output = Result<T, RfcError>>>(
     for wait in BACKOFF {
         tokio::time::sleep(wait).await;
         match call().await {
-            Err(RfcError::Dropped { .. } | RfcError::Connect { .. }) => {}
+            Err(error) if error.is_unreachable() || matches!(error, RfcError::Dropped { .. }) => {}
             done => return done,
         }
     }

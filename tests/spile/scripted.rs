@@ -19,6 +19,7 @@ pub fn destination(port: u16) -> Destination {
         language: 'E',
         timeout: Duration::from_secs(60),
         max_connections: 1,
+        web: None,
     }
 }
 

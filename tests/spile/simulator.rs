@@ -24,6 +24,7 @@ fn connect(sim: &Simulator, password: &str) -> Pool {
         language: 'E',
         timeout: Duration::from_secs(60),
         max_connections: 1,
+        web: None,
     })
 }
 

@@ -15,6 +15,7 @@ mod gateway;
 mod http;
 mod layout;
 mod listener;
+mod odata;
 mod open_sql;
 mod options;
 mod queue;
@@ -33,6 +34,7 @@ use std::sync::Arc;
 
 pub use http::{Certificates, OAUTH_CLIENT, OAUTH_PATH, OAUTH_SECRET, SECOND_PASSWORD, SECOND_USER};
 use listener::Listener;
+pub use odata::{DeltaLink, ODataFault, ODataOptions, ODataRequest};
 pub use options::{Notation, Options};
 pub use read_table::Read;
 pub use system::{Fault, Stats, System};

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use clap::{Args, Command, FromArgMatches, ValueEnum, value_parser};
 
+use super::ODataOptions;
+
 /// Beyond this, document numbers no longer fit their ten digits.
 pub(super) const MAX_SCALE: u64 = 100_000_000;
 
@@ -50,6 +52,9 @@ pub struct Options {
     /// Offer only Negotiate in a 401, though Basic still works
     #[arg(long, help_heading = "HTTP")]
     pub negotiate: bool,
+
+    #[command(flatten)]
+    pub odata: ODataOptions,
 
     /// Number documents in ranges of very different size and density
     #[arg(long, help_heading = "Database")]

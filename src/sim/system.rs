@@ -15,7 +15,7 @@ use super::table::Table;
 use super::{Error, Options, csv_tables, demo, dictionary};
 
 /// How many read calls the log keeps.
-const LOG_LENGTH: usize = 4096;
+pub(super) const LOG_LENGTH: usize = 4096;
 
 /// Counters since the start.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -61,6 +61,7 @@ pub struct System {
     /// Locked after `tables`, so that a load and its position in the queue agree.
     pub(super) queues: Mutex<Queues>,
     pub(super) logons: Mutex<Logons>,
+    pub(super) odata: super::odata::State,
     pub(super) tls: Option<Tls>,
     /// The functions' own row types, which no added table can replace.
     structures: BTreeMap<String, Arc<Table>>,
@@ -95,6 +96,7 @@ impl System {
             tables: Mutex::new(tables),
             queues: Mutex::new(queues),
             logons: Mutex::default(),
+            odata: Default::default(),
             tls: (options.tls || options.require_certificate).then(|| Tls::new(&options)).transpose()?,
             structures,
             stats: Mutex::default(),

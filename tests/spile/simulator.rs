@@ -2,6 +2,7 @@
 
 mod conditions;
 mod data;
+mod odata;
 mod wire;
 
 use std::time::Duration;

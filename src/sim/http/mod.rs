@@ -26,6 +26,7 @@ use percent_encoding::percent_decode_str;
 pub use tls::{Certificates, Tls};
 use tokio::io::{AsyncRead, AsyncWrite};
 
+use super::odata;
 use super::system::System;
 
 pub type Request = hyper::Request<Bytes>;
@@ -50,6 +51,7 @@ struct Certified;
 fn route(system: &System, request: &Request) -> Answer {
     match request.uri().path() {
         OAUTH_PATH => Answer::Whole(logon::issue_token(system, request)),
+        path if path.starts_with(odata::PATH) => odata::answer(system, request),
         _ => Answer::Whole(control::answer(system, request)),
     }
 }

@@ -1,6 +1,7 @@
 //! `spile.toml` as typed settings.
 
 mod address;
+mod deltaq;
 mod http;
 mod keys;
 mod password;
@@ -16,6 +17,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use toml::de::{DeTable, DeValue};
 
 pub use address::{Address, Hop, Route};
+pub use deltaq::{DeltaqConfig, Name, Profile, Registration};
 pub use http::{HttpConfig, OAuthConfig};
 pub use system::SystemConfig;
 pub use way::{Classic, Gateway, LogonGroup, Protection, Server, Snc, Way};
@@ -164,6 +166,10 @@ fn settings_of(keys: &DeTable) -> Result<Settings, String> {
     for (key, value) in keys {
         let key = key.get_ref().to_lowercase();
         system::check_key(&key)?;
+        if key == deltaq::PROFILE {
+            settings.extend(deltaq::overrides(table(value.get_ref(), "systems.NAME.deltaq_profile")?)?);
+            continue;
+        }
         let text = match value.get_ref() {
             DeValue::String(text) => text.to_string(),
             // `1_000` or `+5` would reach SAP as another password, and count as a failed logon.

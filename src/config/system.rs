@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use secrecy::SecretString;
 
+use super::deltaq::{self, DeltaqConfig};
 use super::http::{self, HttpConfig};
 use super::keys::Keys;
 use super::password::{self, Password};
@@ -46,6 +47,7 @@ pub struct SystemConfig {
     pub timeout: Duration,
     pub max_connections: usize,
     pub options: ReadOptions,
+    pub deltaq: DeltaqConfig,
     name: String,
     password: Password,
 }
@@ -84,6 +86,7 @@ impl SystemConfig {
             timeout: Duration::from_secs(keys.number("timeout", 1..=604_800)?.unwrap_or(900)),
             max_connections: keys.number("max_connections", 1..=64)?.unwrap_or(4),
             options,
+            deltaq: DeltaqConfig::new(&keys)?,
             name: name.into(),
             password,
         })
@@ -113,6 +116,7 @@ fn all_keys() -> Vec<&'static str> {
         &http::KEYS,
         &http::CLIENT_SECRET_KEYS,
         &http::REFRESH_TOKEN_KEYS,
+        &deltaq::KEYS,
         &ReadOptions::KEYS,
     ]
     .concat()

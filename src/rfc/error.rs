@@ -51,6 +51,12 @@ pub enum RfcError {
     )]
     Logon { address: String, client: String, user: String, reason: String },
 
+    #[error(
+        "cannot register as {program_id} at the SAP gateway {address}: {reason}; check gwhost and gwserv, and that the \
+         gateway's files reginfo and secinfo allow this program id from this host (transaction SMGW)"
+    )]
+    Registration { address: String, program_id: String, reason: String },
+
     /// The connection was lost during the logon or a call. The function may or may not have run.
     #[error(
         "the connection to SAP at {address} was lost during {function}: {reason}; try again, and if it recurs check \

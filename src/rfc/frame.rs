@@ -12,6 +12,8 @@ pub const NI_ROUTE: &[u8; 9] = b"NI_ROUTE\0";
 pub const NI_ROUTE_ERROR: &[u8; 9] = b"NI_RTERR\0";
 /// The size of the first message in each direction.
 pub const HELLO_LEN: usize = 64;
+/// The second byte of a hello that registers a program.
+pub const REGISTER: u8 = 0x0b;
 pub const HEADER_LEN: usize = 80;
 /// The first byte of every APPC frame.
 pub const VERSION: u8 = 0x06;
@@ -33,6 +35,8 @@ pub const RETURN_ENDED: u32 = 18;
 /// Values of [`Header::function`].
 pub mod function {
     pub const INITIALIZE: u8 = 0x01;
+    /// Brings a registered program the start of a call.
+    pub const ACCEPT_CONVERSATION: u8 = 0x03;
     pub const ALLOCATE: u8 = 0x05;
     /// A piece of a long request that the gateway acknowledges.
     pub const SEND_DATA: u8 = 0x07;
@@ -43,6 +47,11 @@ pub mod function {
     pub const SET_PARTNER: u8 = 0x0f;
     pub const SAP_SEND: u8 = 0xcb;
     pub const SAP_PING: u8 = 0xce;
+    /// Tells a registered program that a conversation begins.
+    pub const REGISTERED: u8 = 0xcf;
+    /// A registered program waits for a call.
+    pub const ACCEPT: u8 = 0xd1;
+    pub const ACCEPT_END: u8 = 0xd2;
     pub const CANCEL: u8 = 0xd5;
     pub const CANCELED: u8 = 0xd6;
 }

@@ -69,7 +69,9 @@ pub mod tag {
     pub const LOGON: u16 = 0x0501;
     pub const CALL: u16 = 0x0502;
     pub const SUCCESS: u16 = 0x0503;
+    pub const TRANSACTION: u16 = 0x0504;
     pub const PARAMETERS: u16 = 0x0512;
+    pub const TRANSACTION_END: u16 = 0x0513;
     pub const SESSION: u16 = 0x0514;
     /// Empty; stands before and after the chunks of one XML parameter.
     pub const XML_BRACKET: u16 = 0x3c02;

@@ -38,12 +38,22 @@ impl Reply {
         let function = request.function();
         let sent = request.tables().iter().map(|sent| (sent.name.clone(), Table::sent(function, sent)));
         let reply = Self { tables: sent.collect(), ..Self::default() };
-        let mut parser =
-            Parser { request, records: Records::new(function, payload), reply, outcome: Outcome::default() };
+        let records = Records::new(function, Reader::new(payload), payload.len());
+        let mut parser = Parser { request, records, reply, outcome: Outcome::default() };
         while let Some((tag, value)) = parser.records.next()? {
             parser.record(tag, value)?;
         }
         parser.outcome.into_result(function).map(|()| parser.reply)
+    }
+
+    /// The inputs of a call that SAP makes, which have the form of outputs. The whole call has `size` bytes.
+    pub(super) fn of_call(function: &str, reader: Reader, size: usize) -> Result<Self, RfcError> {
+        let (request, records) = (&Request::new(function), Records::new(function, reader, size));
+        let mut parser = Parser { request, records, reply: Self::default(), outcome: Outcome::default() };
+        while let Some((tag, value)) = parser.records.next()? {
+            parser.record(tag, value)?;
+        }
+        Ok(parser.reply)
     }
 }
 
@@ -69,10 +79,10 @@ pub(super) struct Records<'a> {
 }
 
 impl<'a> Records<'a> {
-    fn new(function: &'a str, payload: &'a [u8]) -> Self {
+    fn new(function: &'a str, reader: Reader<'a>, size: usize) -> Self {
         // DEFLATE expands 1,032 times at most. The rest is for cut rows, which only small tables have.
-        let allowance = payload.len().saturating_mul(1032).saturating_add(16 << 20);
-        Self { function, reader: Reader::new(payload), allowance }
+        let allowance = size.saturating_mul(1032).saturating_add(16 << 20);
+        Self { function, reader, allowance }
     }
 
     fn next(&mut self) -> Result<Option<(u16, &'a [u8])>, RfcError> {

@@ -15,6 +15,8 @@ pub struct Request {
     pub(super) documents: Vec<String>,
     tables: Vec<SentTable>,
     pub(super) error: Option<RfcError>,
+    /// An empty record before the call, by which tRFC marks its own.
+    pub(super) mark: Option<u16>,
 }
 
 /// A table with rows. Its number on the wire is its position, from 1.
@@ -105,7 +107,7 @@ impl Request {
         }
         let mut out =
             Vec::with_capacity(1024 + self.tables.iter().map(|table| table.rows.len() * 9 / 8).sum::<usize>());
-        record::write(&mut out, tag::CALL, &[]);
+        self.mark.iter().chain(&[tag::CALL]).for_each(|&tag| record::write(&mut out, tag, &[]));
         record::write_text(&mut out, tag::CALLER_RELEASE, RELEASE);
         record::write_text(&mut out, tag::FUNCTION, &self.function);
         record::write(&mut out, tag::PARAMETERS, &[]);

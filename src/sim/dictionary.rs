@@ -15,6 +15,7 @@ const DEFINITIONS: &[&str] = &[
     include_str!("../../data/tables/acdoca.txt"),
     include_str!("../../data/tables/bkpf.txt"),
     include_str!("../../data/tables/bseg.txt"),
+    include_str!("../../data/tables/bw.txt"),
     include_str!("../../data/tables/cdhdr.txt"),
     include_str!("../../data/tables/customizing.txt"),
     include_str!("../../data/tables/dictionary.txt"),

@@ -70,7 +70,7 @@ impl Call<'_> {
             "DDIF_FIELDINFO_GET" => self.field_info()?,
             "RFC_GET_STRUCTURE_DEFINITION" => self.structure_definition()?,
             "EM_GET_NUMBER_OF_ENTRIES" => self.row_counts(),
-            _ => {}
+            _ => self.deltaq()?,
         }
         Ok(self.outputs)
     }
@@ -84,7 +84,12 @@ impl Call<'_> {
     }
 
     /// Sets a table from rows that all name the same fields.
-    fn set_table(&mut self, name: &str, structure: &str, rows: impl Iterator<Item: IntoIterator<Item = Named>>) {
+    pub(super) fn set_table(
+        &mut self,
+        name: &str,
+        structure: &str,
+        rows: impl Iterator<Item: IntoIterator<Item = Named>>,
+    ) {
         let structure = self.system.structure(structure);
         let layout = Layout::of(&structure.fields);
         let (mut table, mut row) = (Rows::of(&layout, self.compress), layout.initial());

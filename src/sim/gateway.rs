@@ -8,7 +8,9 @@ use super::read_table::Read;
 use super::request::{MAX_REQUEST, Request};
 use super::session::{Reply, Session};
 use super::system::{Fault, System};
-use crate::rfc::frame::{self, CODE_PAGE, HEADER_LEN, HELLO_LEN, Header, NI_PING, NI_PONG, RETURN_ENDED, function};
+use crate::rfc::frame::{
+    self, CODE_PAGE, HEADER_LEN, HELLO_LEN, Header, NI_PING, NI_PONG, REGISTER, RETURN_ENDED, function,
+};
 use crate::rfc::record::{LOGON_PREFIX, Reader};
 
 /// Serves a connection until either side ends it. Whatever is not RFC ends it too.
@@ -18,7 +20,9 @@ pub fn serve(system: &System, stream: &TcpStream) -> io::Result<()> {
     let mut header = Header { info3: 1, info4: 2, info: 1, conversation, connection_index: 1, ..Header::default() };
     header.parameters[21..25].copy_from_slice(CODE_PAGE);
     let connection = Connection { system, stream, header };
-    connection.greet()?;
+    if connection.greet()? == REGISTER {
+        return super::deltaq::serve_program(system, stream);
+    }
     let logon = connection.request()?;
     let logon = logon.strip_prefix(&LOGON_PREFIX).and_then(Request::parse).ok_or(ErrorKind::InvalidData)?;
     let (session, reply) = Session::log_on(system, &logon);
@@ -75,14 +79,15 @@ impl Connection<'_> {
         }
     }
 
-    fn greet(&self) -> io::Result<()> {
+    /// Answers the hello, and returns its kind.
+    fn greet(&self) -> io::Result<u8> {
         let mut hello = self.message()?;
         if hello.len() != HELLO_LEN {
             return Err(ErrorKind::InvalidData.into());
         }
         hello[20..24].copy_from_slice(CODE_PAGE);
         (hello[29], hello[55]) = (0x0f, hello[55] | 0x30);
-        self.send_message(&hello)
+        self.send_message(&hello).map(|()| hello[1])
     }
 
     /// The records of the next request. Frames that set up the conversation are answered on the way.

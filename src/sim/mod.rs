@@ -6,6 +6,7 @@ mod company;
 mod condition;
 mod csv_tables;
 mod decimal;
+mod deltaq;
 mod demo;
 mod dictionary;
 mod extractor;
@@ -32,6 +33,7 @@ use std::io;
 use std::ops::Deref;
 use std::sync::Arc;
 
+pub use deltaq::{DeltaqOptions, LOGICAL_SYSTEM, Step};
 pub use http::{Certificates, OAUTH_CLIENT, OAUTH_PATH, OAUTH_SECRET, SECOND_PASSWORD, SECOND_USER};
 use listener::Listener;
 pub use odata::{DeltaLink, ODataFault, ODataOptions, ODataRequest};
@@ -75,6 +77,7 @@ impl Simulator {
     /// Returns once both ports accept connections.
     pub fn start(options: Options) -> Result<Self, Error> {
         let system = Arc::new(System::new(options)?);
+        system.start_deltaq()?;
         let rfc = Listener::start(system.options.port, &system, gateway::serve)?;
         let http = Listener::start(system.options.http_port, &system, http::serve)?;
         Ok(Self { system, rfc, http })
@@ -98,7 +101,7 @@ impl Simulator {
         let (port, url) = (self.port(), self.url());
         format!(
             "[systems.sim]\nashost = \"127.0.0.1\"\nport = {port}\nclient = \"{CLIENT}\"\nuser = \"{USER}\"\n\
-             password = \"{PASSWORD}\"\nurl = \"{url}\"\n"
+             password = \"{PASSWORD}\"\nurl = \"{url}\"\nlogical_system = \"{LOGICAL_SYSTEM}\"\n"
         )
     }
 }

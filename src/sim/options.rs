@@ -140,6 +140,9 @@ pub struct Options {
     /// Send a keep-alive before each frame of a reply
     #[arg(long, help_heading = "Wire")]
     pub pings: bool,
+
+    #[command(flatten)]
+    pub deltaq: super::DeltaqOptions,
 }
 
 impl Default for Options {

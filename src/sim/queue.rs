@@ -67,6 +67,8 @@ impl System {
         let extractors: Result<Vec<_>, _> = extractor::parse(&definitions, &tables, false).collect();
         let extractors = extractors.map_err(|cause| Error::data("extractors.txt", None, cause))?;
         extractors.into_iter().for_each(|extractor| lock(&self.queues).add(extractor));
+        drop(tables);
+        self.publish_datasources();
         Ok(())
     }
 

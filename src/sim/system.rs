@@ -62,6 +62,7 @@ pub struct System {
     pub(super) queues: Mutex<Queues>,
     pub(super) logons: Mutex<Logons>,
     pub(super) odata: super::odata::State,
+    pub(super) deltaq: super::deltaq::Deltaq,
     pub(super) tls: Option<Tls>,
     /// The functions' own row types, which no added table can replace.
     structures: BTreeMap<String, Arc<Table>>,
@@ -98,6 +99,7 @@ impl System {
             logons: Mutex::default(),
             odata: Default::default(),
             tls: (options.tls || options.require_certificate).then(|| Tls::new(&options)).transpose()?,
+            deltaq: Default::default(),
             structures,
             stats: Mutex::default(),
             log: Mutex::default(),
@@ -144,6 +146,8 @@ impl System {
         let (mut tables, name) = (lock(&self.tables), table.name.clone());
         tables.insert(name.clone(), Arc::new(table));
         lock(&self.queues).refit(&tables, |source| source == name);
+        drop(tables);
+        self.publish_datasources();
         Ok(())
     }
 

@@ -1,0 +1,168 @@
+//! One registration at the gateway: the connection on which calls come in.
+
+use std::io;
+use std::net::{IpAddr, Ipv4Addr};
+use std::time::Duration;
+
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+
+use super::call;
+use crate::config::Registration;
+use crate::rfc::conversation::{gateway_text, message};
+use crate::rfc::frame::{self, HEADER_LEN, Header, NI_PING, NI_PONG, function};
+use crate::rfc::record::{Malformed, Reader};
+use crate::rfc::{RfcError, dial, handshake};
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+/// A registration is not acknowledged. A gateway that neither refuses it nor answers a ping for this long has taken it.
+const GRACE: Duration = Duration::from_secs(1);
+const MAX_CALL: usize = 1 << 30;
+const READ_SIZE: usize = 64 << 10;
+/// Byte 2 of each frame on a registered connection.
+const PROTOCOL: u8 = 0x07;
+
+pub(super) struct Link {
+    stream: BufReader<TcpStream>,
+    /// A message that came while the registration was being tested.
+    early: Option<Vec<u8>>,
+    /// The header of the last frame of the call in hand.
+    caller: Header,
+}
+
+impl Link {
+    pub async fn register(registration: &Registration) -> Result<Self, RfcError> {
+        let Registration { gateway, route, program_id } = registration;
+        let failed =
+            |reason| RfcError::Registration { address: gateway.to_string(), program_id: program_id.clone(), reason };
+        let register = async {
+            let stream = dial(gateway, route).await.map_err(|error| match error {
+                RfcError::Connect { reason, .. } => failed(reason),
+                other => other,
+            })?;
+            let stream = BufReader::with_capacity(READ_SIZE, stream);
+            let mut link = Self { stream, early: None, caller: Header::default() };
+            link.introduce(program_id).await.map(|()| link).map_err(|error| failed(error.to_string()))
+        };
+        timeout(TIMEOUT, register).await.unwrap_or_else(|_| Err(failed(format!("no answer within {TIMEOUT:?}"))))
+    }
+
+    async fn introduce(&mut self, program_id: &str) -> io::Result<()> {
+        let own_address = self.stream.get_ref().local_addr()?.ip();
+        let mut hello = handshake::hello(if let IpAddr::V4(own) = own_address { own } else { Ipv4Addr::LOCALHOST });
+        let fields = &mut hello[4..];
+        fields[1] = frame::REGISTER;
+        fields[10..19].copy_from_slice(format!("{program_id:\0<9.9}").as_bytes());
+        fields[38..46].copy_from_slice(format!("{program_id:8.8}").as_bytes());
+        self.stream.write_all(&hello).await?;
+        match self.message().await?.split_first_chunk::<{ frame::HELLO_LEN }>() {
+            Some(([0x02, .., 0, 0, 0, 0, _, _], _)) => {}
+            Some((&[0x02, .., a, b, c, d, _, _], text)) => return Err(refusal(text, u32::from_be_bytes([a, b, c, d]))),
+            _ => return Err(io::Error::other("what answers there is not an SAP gateway")),
+        }
+        let names = format!("{:128}{:384}", format!("{own_address}\0"), format!("{program_id}\0"));
+        self.stream.write_all(&[message(names.as_bytes()), ready(), message(NI_PING)].concat()).await?;
+        if timeout(GRACE, self.stream.fill_buf()).await.is_ok() {
+            self.early = Some(self.message().await?);
+        }
+        Ok(())
+    }
+
+    /// Waits for a call. How SAP frames a long one is not published, so frames are joined until the records end.
+    pub async fn next_call(&mut self) -> io::Result<Vec<u8>> {
+        let (mut payload, mut walked) = (Vec::new(), 0);
+        while payload.len() <= MAX_CALL {
+            let message = self.message().await?;
+            let Some(header) = Header::read(&message) else { continue };
+            match header.function {
+                function::REGISTERED => (payload, walked) = (Vec::new(), 0),
+                function::DEALLOCATE | function::CANCEL => return Err(io::ErrorKind::ConnectionAborted.into()),
+                function::SEND_DATA => {
+                    let acknowledgement = Header { info: 0x01, info4: 0x02, ..Self::to(&header, function::SEND_DATA) };
+                    self.stream.write_all(&framed(acknowledgement, &[])).await?;
+                }
+                function::ACCEPT_CONVERSATION | function::ASEND_DATA | function::SAP_SEND | function::RECEIVE => {}
+                _ => continue,
+            }
+            if header.function != function::REGISTERED {
+                payload.extend_from_slice(&message[HEADER_LEN..]);
+            }
+            if is_whole(call::records(&payload), &mut walked) {
+                self.caller = header;
+                return Ok(payload);
+            }
+        }
+        Err(io::ErrorKind::FileTooLarge.into())
+    }
+
+    /// Answers the call in hand, ends its conversation, and asks for the next.
+    pub async fn answer(&mut self, records: &[u8]) -> io::Result<()> {
+        let to = |function| Self::to(&self.caller, function);
+        let frames = [
+            framed(to(function::ASEND_DATA).with_word(0, records.len() as u32), records),
+            framed(to(function::DEALLOCATE), &[]),
+            framed(to(function::ACCEPT_END).with_word(0, HEADER_LEN as u32), &[]),
+            ready(),
+        ];
+        self.stream.write_all(&frames.concat()).await
+    }
+
+    fn to(caller: &Header, function: u8) -> Header {
+        let Header { conversation, connection_index, .. } = *caller;
+        Header { function, conversation, connection_index, communication_index: 0xffff, ..Header::default() }
+    }
+
+    /// The next message other than a ping. A frame with a return code is an error.
+    async fn message(&mut self) -> io::Result<Vec<u8>> {
+        if let Some(early) = self.early.take() {
+            return Ok(early);
+        }
+        loop {
+            let length = self.stream.read_u32().await.map_err(|_| io::Error::other("it closed the connection"))?;
+            // Grows as bytes come, so that a false length reserves nothing.
+            let mut bytes = Vec::with_capacity(READ_SIZE.min(length as usize));
+            if length as usize > MAX_CALL
+                || (&mut self.stream).take(length.into()).read_to_end(&mut bytes).await? < length as usize
+            {
+                return Err(io::Error::other("a message is cut off, or not in SAP's protocol"));
+            }
+            match Header::read(&bytes) {
+                Some(header) if header.is_failure() => {
+                    return Err(refusal(&bytes[HEADER_LEN..], header.sap_return_code.max(header.return_code)));
+                }
+                None if bytes == NI_PING => self.stream.write_all(&message(NI_PONG)).await?,
+                _ => return Ok(bytes),
+            }
+        }
+    }
+}
+
+fn refusal(text: &[u8], code: u32) -> io::Error {
+    io::Error::other(format!("{} (return code {code})", gateway_text(text)).trim_start().to_owned())
+}
+
+/// Whether `records` have ended, or are beyond repair. The first `walked` bytes are known to be whole records.
+fn is_whole(records: &[u8], walked: &mut usize) -> bool {
+    let mut reader = Reader::new(records.get(*walked..).unwrap_or_default());
+    loop {
+        match reader.read() {
+            Ok(Some(_)) => *walked = records.len() - reader.remaining(),
+            end => return end != Err(Malformed::CutOff),
+        }
+    }
+}
+
+/// Says that this connection waits for a call.
+fn ready() -> Vec<u8> {
+    let header = Header { function: function::ACCEPT, conversation: *b"H0000001", ..Header::default() };
+    let header = Header { communication_index: 0xffff, connection_index: 0xffff, ..header };
+    framed(header.with_word(0, HEADER_LEN as u32), &[])
+}
+
+fn framed(header: Header, payload: &[u8]) -> Vec<u8> {
+    let (mut header, mut out) = (header.to_bytes(), Vec::new());
+    header[2] = PROTOCOL;
+    frame::write_message(&mut out, &[&header, payload]);
+    out
+}

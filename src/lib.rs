@@ -24,6 +24,7 @@ pub mod cli;
 pub mod config;
 pub mod decode;
 pub mod http;
+pub mod job;
 pub mod lake;
 pub mod rfc;
 #[cfg(feature = "sim")]

@@ -2,10 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use toml::de::DeTable;
-
 use super::keys::Keys;
-use super::{Address, Route, Server, Settings, SystemConfig, Way, unknown_key};
+use super::{Address, ConfigError, Entry, Route, Server, Settings, SystemConfig, Value, Way, unknown_key};
 
 pub(super) const PROFILE: &str = "deltaq_profile";
 pub(super) const KEYS: [&str; 5] = ["gwhost", "gwserv", "program_id", "logical_system", PROFILE];
@@ -72,14 +70,14 @@ impl Name {
 }
 
 /// The entries of a profile's section, as a system's keys.
-pub(super) fn overrides(section: &DeTable) -> Result<Settings, String> {
+pub(super) fn overrides(section: &Entry) -> Result<Settings, ConfigError> {
     let known: Vec<_> = NAMES.iter().map(|(_, key, _)| *key).collect();
-    let entries = section.iter().map(|(key, value)| {
-        let key = format!("{PROFILE}.{}", key.get_ref().to_lowercase());
-        match value.get_ref().as_str() {
-            _ if !known.contains(&key.as_str()) => Err(unknown_key(&key, &known)),
-            Some(name) => Ok((key, name.into())),
-            None => Err(format!("{key} takes a name in quotes")),
+    let entries = section.entries()?.iter().map(|entry| {
+        let key = format!("{PROFILE}.{}", entry.name().to_lowercase());
+        match &entry.value {
+            _ if !known.contains(&key.as_str()) => Err(entry.located(unknown_key(&key, &known))),
+            Value::Text(name) => Ok((key, name.into())),
+            _ => Err(entry.error("takes a name in quotes")),
         }
     });
     entries.collect()

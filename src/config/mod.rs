@@ -2,6 +2,7 @@
 
 mod address;
 mod deltaq;
+mod entry;
 mod http;
 mod keys;
 mod password;
@@ -14,10 +15,10 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use toml::de::{DeTable, DeValue};
 
 pub use address::{Address, Hop, Route};
 pub use deltaq::{DeltaqConfig, Name, Profile, Registration};
+pub use entry::{Entry, Value};
 pub use http::{HttpConfig, OAuthConfig};
 pub use system::SystemConfig;
 pub use way::{Classic, Gateway, LogonGroup, Protection, Server, Snc, Way};
@@ -35,6 +36,11 @@ pub struct ConfigError(pub(crate) String);
 pub struct Config {
     /// By lower-case name.
     pub systems: BTreeMap<String, SystemConfig>,
+    /// Where a relative path starts: the folder of the file.
+    pub folder: PathBuf,
+    /// `[defaults]`. Its keys, like a job's, are checked when a job is resolved.
+    pub(crate) defaults: Entry,
+    pub(crate) jobs: Vec<Entry>,
 }
 
 /// One system's keys, in lower case, with their values as text.
@@ -49,28 +55,42 @@ impl Config {
             Err(error) if error.kind() == io::ErrorKind::NotFound && path.is_none() && env.is_none() => String::new(),
             Err(error) => return Err(ConfigError(format!("cannot read {}: {error}", file.display()))),
         };
-        let folder = file.parent().unwrap_or(Path::new(""));
-        Self::read(&text, env, folder).map_err(|problem| ConfigError(format!("{}: {problem}", file.display())))
+        Self::read(&Entry::parse(&text, &file.to_string_lossy())?, env, file.parent().unwrap_or(Path::new("")))
     }
 
-    /// Like [`load`](Self::load), from text. A relative `password_file` starts at the working directory.
+    /// Like [`load`](Self::load), from text. Relative paths start at the working directory.
     pub fn parse(text: &str, env: Option<&str>) -> Result<Self, ConfigError> {
-        Self::read(text, env, Path::new("")).map_err(ConfigError)
+        Self::read(&Entry::parse(text, "")?, env, Path::new(""))
     }
 
-    fn read(text: &str, env: Option<&str>, folder: &Path) -> Result<Self, String> {
-        let root = DeTable::parse(text).map_err(|error| syntax_problem(text, &error))?.into_inner();
-        let mut systems = systems_of(&root, "")?;
+    /// As written, in the order of the file.
+    pub fn job_names(&self) -> Vec<String> {
+        self.jobs.iter().map(|job| job.name().into()).collect()
+    }
+
+    fn read(root: &Entry, env: Option<&str>, folder: &Path) -> Result<Self, ConfigError> {
+        let (mut whole, mut systems) = (root.clone(), systems_of(root)?);
         if let Some(env) = env {
-            for (name, overlay) in systems_of(environment(&root, env)?, &format!("env.{env}."))? {
+            let layer = environment(root, env)?;
+            for (name, overlay) in systems_of(layer)? {
                 system::overlay(systems.entry(name).or_default(), overlay);
             }
+            whole.overlay(layer);
         }
-        let typed = systems.into_iter().map(|(name, settings)| match SystemConfig::new(&name, &settings, folder) {
-            Ok(system) => Ok((name, system)),
-            Err(problem) => Err(format!("[systems.{name}]: {problem}")),
-        });
-        Ok(Self { systems: typed.collect::<Result<_, _>>()? })
+        let mut config = Self { folder: folder.into(), ..Self::default() };
+        for section in named_sections(&whole, "systems")? {
+            let name = section.name().to_lowercase();
+            let system = SystemConfig::new(&name, &systems[&name], folder).map_err(|problem| {
+                let key = problem.split([' ', ':']).next().and_then(|key| section.get(key));
+                key.unwrap_or(section).located(format!("[systems.{name}]: {problem}"))
+            })?;
+            config.systems.insert(name, system);
+        }
+        config.jobs = named_sections(&whole, "jobs")?.into();
+        config.defaults = whole.get("defaults").cloned().unwrap_or_default();
+        config.defaults.entries()?;
+        config.defaults.mark_as_default();
+        Ok(config)
     }
 }
 
@@ -98,91 +118,70 @@ pub(crate) fn near_names<'a>(word: &str, known: impl IntoIterator<Item = &'a str
     near.into_iter().take_while(|&(distance, _)| distance <= limit).take(3).map(|(_, name)| name).collect()
 }
 
+/// How a message about an unknown `word` ends: with the nearest of `known`, or else with all of them.
+pub(crate) fn guess<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let known = Vec::from_iter(known);
+    match (near_names(word, known.iter().copied()).first(), &known[..]) {
+        (Some(near), _) => format!("; did you mean {near}?"),
+        (None, []) => String::new(),
+        (None, [only]) => format!("; there is only {only}"),
+        (None, _) => format!("; there are {}", known.join(", ")),
+    }
+}
+
 fn unknown_key(key: &str, known: &[&str]) -> String {
-    match near_names(key, known.iter().copied()).first() {
-        Some(near) => format!("unknown key {key}; did you mean {near}?"),
-        None => format!("unknown key {key}; there are {}", known.join(", ")),
+    format!("unknown key {key}{}", guess(key, known.iter().copied()))
+}
+
+fn environment<'a>(root: &'a Entry, name: &str) -> Result<&'a Entry, ConfigError> {
+    let all = named_sections(root, "env")?;
+    all.iter().find(|layer| layer.is_named(name)).ok_or_else(|| {
+        let names = Vec::from_iter(all.iter().map(Entry::name)).join(", ");
+        root.located(format!("there is no [env.{name}]{}{names}", if all.is_empty() { "" } else { "; it has " }))
+    })
+}
+
+/// The sections `[key.NAME]`.
+fn named_sections<'a>(layer: &'a Entry, key: &str) -> Result<&'a [Entry], ConfigError> {
+    let Some(all) = layer.get(key) else { return Ok(&[]) };
+    let misplaced = |entry: &Entry| entry.error(format!("belongs in a section [{}.NAME]", all.path()));
+    let Value::Table(sections) = &all.value else { return Err(misplaced(all)) };
+    match sections.iter().find(|section| !matches!(section.value, Value::Table(_))) {
+        Some(stray) => Err(misplaced(stray)),
+        None => Ok(sections),
     }
 }
 
-/// The parser's own rendering quotes the line, which may hold a password.
-fn syntax_problem(text: &str, error: &toml::de::Error) -> String {
-    let start = error.span().map_or(0, |span| span.start);
-    let line = 1 + text.bytes().take(start).filter(|&byte| byte == b'\n').count();
-    let message = error.message().trim_end();
-    let remedy = if message.contains("leading zero") {
-        "; put the number in quotes, as in sysnr = \"00\""
-    } else if message.contains("escape") || message.contains("unicode") {
-        "; put text that holds a backslash in 'single quotes'"
-    } else {
-        ""
-    };
-    format!("line {line}: {message}{remedy}")
-}
-
-fn table<'a, 'i>(value: &'a DeValue<'i>, path: &str) -> Result<&'a DeTable<'i>, String> {
-    value.as_table().ok_or_else(|| format!("{path} must be a section, headed [{path}]"))
-}
-
-fn environment<'a, 'i>(root: &'a DeTable<'i>, name: &str) -> Result<&'a DeTable<'i>, String> {
-    let all = root.get("env").map(|all| table(all.get_ref(), "env")).transpose()?;
-    let mut names = Vec::new();
-    for (key, value) in all.into_iter().flatten() {
-        if key.get_ref().eq_ignore_ascii_case(name) {
-            return table(value.get_ref(), &format!("env.{name}"));
+/// The systems of the whole file, or of one environment.
+fn systems_of(layer: &Entry) -> Result<BTreeMap<String, Settings>, ConfigError> {
+    for entry in layer.entries()? {
+        if system::is_key(&entry.name().to_lowercase()) {
+            return Err(entry.error("belongs in a section [systems.NAME]"));
         }
-        names.push(key.get_ref().as_ref());
+        entry.check_known(&SECTIONS)?;
     }
-    let others = if names.is_empty() { String::new() } else { format!("; it has {}", names.join(", ")) };
-    Err(format!("there is no [env.{name}]{others}"))
+    let sections = named_sections(layer, "systems")?;
+    sections.iter().map(|section| Ok((section.name().to_lowercase(), settings_of(section)?))).collect()
 }
 
-/// The systems of the whole file, or of one environment. `prefix` is the path to `layer`.
-fn systems_of(layer: &DeTable, prefix: &str) -> Result<BTreeMap<String, Settings>, String> {
-    if let Some(key) = layer.keys().map(|key| key.get_ref().as_ref()).find(|key| !SECTIONS.contains(key)) {
-        return Err(match system::is_key(key) {
-            true => format!("{prefix}{key} belongs in a section [{prefix}systems.NAME]"),
-            false => unknown_key(key, &SECTIONS),
-        });
-    }
-    let mut systems = BTreeMap::new();
-    let Some(all) = layer.get("systems") else { return Ok(systems) };
-    for (name, keys) in table(all.get_ref(), &format!("{prefix}systems"))? {
-        let name = name.get_ref().to_lowercase();
-        let path = format!("{prefix}systems.{name}");
-        let Some(keys) = keys.get_ref().as_table() else {
-            return Err(format!("{path} belongs in a section [{prefix}systems.NAME]"));
-        };
-        let settings = settings_of(keys).map_err(|problem| format!("[{path}]: {problem}"))?;
-        if systems.insert(name, settings).is_some() {
-            return Err(format!("[{path}] stands twice; names ignore case"));
-        }
-    }
-    Ok(systems)
-}
-
-fn settings_of(keys: &DeTable) -> Result<Settings, String> {
+fn settings_of(section: &Entry) -> Result<Settings, ConfigError> {
     let mut settings = Settings::new();
-    for (key, value) in keys {
-        let key = key.get_ref().to_lowercase();
-        system::check_key(&key)?;
+    for entry in section.entries()? {
+        let key = entry.name().to_lowercase();
+        system::check_key(&key).map_err(|problem| entry.located(format!("[{}]: {problem}", section.path())))?;
         if key == deltaq::PROFILE {
-            settings.extend(deltaq::overrides(table(value.get_ref(), "systems.NAME.deltaq_profile")?)?);
+            settings.extend(deltaq::overrides(entry)?);
             continue;
         }
-        let text = match value.get_ref() {
-            DeValue::String(text) => text.to_string(),
+        let text = match &entry.value {
+            Value::Text(text) => text.clone(),
             // `1_000` or `+5` would reach SAP as another password, and count as a failed logon.
-            _ if key == "password" => return Err("password must stand in quotes".into()),
-            DeValue::Integer(number) => number.to_string(),
-            DeValue::Float(number) => number.to_string(),
-            DeValue::Boolean(switch) => switch.to_string(),
-            DeValue::Datetime(date) => date.to_string(),
-            DeValue::Array(_) | DeValue::Table(_) => return Err(format!("{key} takes a single value")),
+            _ if key == "password" => return Err(entry.error("must stand in quotes")),
+            Value::Number(number) => number.clone(),
+            Value::Flag(flag) => flag.to_string(),
+            Value::List(_) | Value::Table(_) => return Err(entry.error("takes a single value")),
         };
-        if settings.insert(key.clone(), text).is_some() {
-            return Err(format!("{key} stands twice; keys ignore case"));
-        }
+        settings.insert(key, text);
     }
     Ok(settings)
 }

@@ -1,13 +1,16 @@
 //! Lands Arrow batches as files, whole or not at all. Knows nothing of SAP.
 
+pub mod cloud;
 mod land;
 mod local;
+mod location;
 mod partition;
 mod remote;
 mod target;
 mod writer;
 
 pub use land::{Encoder, Format, Layout, land};
+pub use location::Location;
 pub use target::{Place, Target};
 pub use writer::{ParquetOptions, ParquetWriter};
 
@@ -27,6 +30,9 @@ pub enum Error {
     NotAFolder(String),
     #[error("every column is a partition column, so the files would be empty; select one more")]
     OnlyPartitionColumns,
+    /// A location that is written wrongly, or whose store lacks a setting.
+    #[error("{0}")]
+    Location(String),
     #[error("cannot write {path}: {source}")]
     Io { path: String, source: std::io::Error },
     #[error(transparent)]

@@ -24,6 +24,7 @@ use datafusion::sql::parser::Statement;
 use object_store::{ObjectMeta, ObjectStore};
 
 use crate::config::expand_home;
+pub(crate) use formats::compression;
 use sink::CopySink;
 pub(crate) use sink::detached;
 

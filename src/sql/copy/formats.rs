@@ -60,19 +60,24 @@ fn parquet(settings: &config::ParquetOptions, given: &HashMap<String, String>) -
     let chosen =
         given.contains_key(COMPRESSION) || settings.compression != config::ParquetOptions::default().compression;
     if let Some(name) = settings.compression.as_ref().filter(|_| chosen) {
-        let name = name.to_lowercase();
-        // DataFusion insists on a level.
-        options.compression = parse_compression_string(match name.as_str() {
-            "none" => "uncompressed",
-            "zstd" => "zstd(1)",
-            "gzip" => "gzip(6)",
-            "brotli" => "brotli(1)",
-            // The codec named LZ4 has a framing that readers disagree on.
-            "lz4" => "lz4_raw",
-            name => name,
-        })?;
+        options.compression = compression(name)?;
     }
     Ok(options)
+}
+
+/// A Parquet codec by its name, with or without a level.
+pub(crate) fn compression(name: &str) -> Result<parquet::basic::Compression> {
+    let name = name.to_lowercase();
+    // DataFusion insists on a level.
+    parse_compression_string(match name.as_str() {
+        "none" => "uncompressed",
+        "zstd" => "zstd(1)",
+        "gzip" => "gzip(6)",
+        "brotli" => "brotli(1)",
+        // The codec named LZ4 has a framing that readers disagree on.
+        "lz4" => "lz4_raw",
+        name => name,
+    })
 }
 
 /// CSV or JSON lines. Each batch is compressed by itself: all four codecs read such a series as one stream.

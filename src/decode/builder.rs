@@ -48,6 +48,13 @@ impl<'a> ColumnSpec<'a> {
         builder.finish()
     }
 
+    /// The column of `rows` cells that are already apart.
+    pub fn column(&self, rows: usize, cells: impl Iterator<Item: AsRef<str>>) -> Stored {
+        let mut builder = self.builder(rows);
+        cells.for_each(|cell| builder.push(cell.as_ref().as_bytes()));
+        builder.finish()
+    }
+
     /// A builder that expects up to `rows` cells.
     pub(super) fn builder(&self, rows: usize) -> Box<dyn Builder> {
         use abap::DataType::*;

@@ -3,12 +3,46 @@
 use super::value::{MAX_DEPTH, NOT_A_TABLE};
 use super::{Component, Direction, Parameter, Pool, Reply, Request, RfcError, Scalar, Slot, Type, Value, metadata};
 
+/// A call that is ready to be made, and the types of the outputs that it asks for.
+pub struct Invocation {
+    pub request: Request,
+    function: String,
+    outputs: Vec<(String, Type)>,
+}
+
+impl Invocation {
+    pub fn output(&self, reply: &Reply, name: &str) -> Result<Value, RfcError> {
+        let wanted = self.outputs.iter().find(|(wanted, _)| wanted == name);
+        read(reply, &self.function, name, wanted.map_or(&Type::Unknown, |(_, data_type)| data_type))
+    }
+}
+
+/// The inputs may hold what is not for a log.
+impl std::fmt::Debug for Invocation {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_tuple("Invocation").field(&self.function).finish()
+    }
+}
+
 impl Pool {
     /// Calls a function, and returns the `outputs` as the fields of a structure.
     ///
     /// An input that is left out gets its default in ABAP. Only the types of the parameters named are looked up,
     /// once for each pool.
     pub async fn invoke(&self, function: &str, inputs: &[(&str, Value)], outputs: &[&str]) -> Result<Value, RfcError> {
+        let invocation = self.prepare(function, inputs, outputs).await?;
+        let reply = self.call(&invocation.request).await?;
+        let fields = outputs.iter().map(|&name| Ok((name.into(), invocation.output(&reply, name)?)));
+        fields.collect::<Result<_, _>>().map(Value::Structure)
+    }
+
+    /// The part of [`invoke`](Self::invoke) that only reads the dictionary.
+    pub async fn prepare(
+        &self,
+        function: &str,
+        inputs: &[(&str, Value)],
+        outputs: &[&str],
+    ) -> Result<Invocation, RfcError> {
         let interface = self.existing_interface(function).await?;
         let parameter = |name: &str, not: Direction, role: &str| {
             let candidates = || interface.parameters.iter().filter(move |parameter| parameter.direction != not);
@@ -19,7 +53,7 @@ impl Pool {
         };
         let (mut request, mut wanted) = (Request::new(function), Vec::new());
         for &name in outputs {
-            wanted.push((name, self.parameter_type(parameter(name, Direction::Import, "outputs")?).await?));
+            wanted.push((name.into(), self.parameter_type(parameter(name, Direction::Import, "outputs")?).await?));
             request = request.want(name);
         }
         for (name, value) in inputs {
@@ -27,10 +61,7 @@ impl Pool {
             request = write(request, parameter, &self.parameter_type(parameter).await?, value)
                 .map_err(|problem| RfcError::invalid(&format!("{name} to {function}"), problem))?;
         }
-        let reply = self.call(&request).await?;
-        let fields =
-            wanted.iter().map(|(name, data_type)| Ok(((*name).into(), read(&reply, function, name, data_type)?)));
-        fields.collect::<Result<_, _>>().map(Value::Structure)
+        Ok(Invocation { request, function: function.into(), outputs: wanted })
     }
 
     /// The full type of a parameter, from the dictionary.

@@ -233,7 +233,7 @@ fn wire_code(type_code: &str, internal: char) -> char {
 }
 
 /// The type of a field whose dictionary type is newer than this code.
-fn data_type(code: char) -> Option<DataType> {
+pub(super) fn data_type(code: char) -> Option<DataType> {
     Some(match code {
         'C' => DataType::Char,
         'N' => DataType::Numc,

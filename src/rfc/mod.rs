@@ -39,6 +39,7 @@ pub use decimal::Decimal;
 pub use destination::Destination;
 pub use dial::dial;
 pub use error::{Message, RfcError};
+pub use invoke::Invocation;
 pub use metadata::{Direction, Interface, Parameter, Slot, TypeInfo};
 pub use pool::Pool;
 pub use reply::Reply;

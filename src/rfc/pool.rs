@@ -63,13 +63,24 @@ impl Pool {
     ///
     /// Dropping the future cancels the call in SAP, as does the timeout.
     pub async fn call(&self, request: &Request) -> Result<Reply, RfcError> {
+        self.call_then(request, |_| {}).await
+    }
+
+    /// The same, and then logs off. That rolls back whatever the function left uncommitted, and frees its locks.
+    pub async fn call_alone(&self, request: &Request) -> Result<Reply, RfcError> {
+        self.call_then(request, |lease| drop(lease.held.take_if(|held| matches!(held.0.state(), State::Ready)))).await
+    }
+
+    async fn call_then(&self, request: &Request, after: fn(&mut Lease)) -> Result<Reply, RfcError> {
         if let Way::Soap = self.destination().way {
             return soap::call(self, request).await;
         }
         let payload = request.encode()?;
         let mut lease = self.lease().await?;
         let (connection, _) = lease.held.as_mut().expect("a lease holds its connection until it is dropped");
-        connection.call(self.destination(), request, &payload).await
+        let reply = connection.call(self.destination(), request, &payload).await;
+        after(&mut lease);
+        reply
     }
 
     /// A function's parameters, or `None` if the system has no such function. SAP is asked once for each name.

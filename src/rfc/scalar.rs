@@ -3,7 +3,8 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use chrono::{DateTime, Datelike, NaiveDate, NaiveTime, Timelike};
 
-use super::{Decimal, Value, record};
+use super::{Decimal, Value, metadata, record};
+use crate::abap::{DataType, Field};
 
 /// An elementary ABAP type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +33,37 @@ enum Kind {
 }
 
 impl Scalar {
+    /// The nearest thing to this type in the dictionary, if there is one.
+    pub fn field(self, name: &str) -> Option<Field> {
+        let data_type = metadata::data_type(self.code)?;
+        let length = match (self.kind()?, data_type) {
+            (Kind::Char | Kind::Digits, _) => self.length / 2,
+            (Kind::Packed, _) => (2 * self.length).saturating_sub(1),
+            (Kind::Raw, _) => self.length,
+            (_, DataType::DecFloat) => {
+                if self.length == 8 {
+                    16
+                } else {
+                    34
+                }
+            }
+            _ => 0,
+        };
+        Some(Field {
+            name: name.into(),
+            data_type,
+            type_code: self.code.into(),
+            length,
+            decimals: if data_type.is_packed() { self.decimals } else { 0 },
+            output_length: length,
+            key: false,
+            text: String::new(),
+            data_element: String::new(),
+            conversion_exit: String::new(),
+            reference: None,
+        })
+    }
+
     fn kind(self) -> Option<Kind> {
         Some(match self.code {
             'C' => Kind::Char,

@@ -56,6 +56,11 @@ pub struct Component {
 }
 
 impl Type {
+    /// The fields of a structure. Any other type has none.
+    pub fn components(&self) -> &[Component] {
+        if let Self::Structure { components, .. } = self { components } else { &[] }
+    }
+
     /// The bytes that a value takes, unless it is or holds a string or a table.
     pub(super) fn flat_length(&self) -> Option<usize> {
         match self {
@@ -85,7 +90,7 @@ impl Type {
     }
 
     /// The value of a scalar or a flat structure. A row may be longer than its type.
-    pub(super) fn decode(&self, bytes: &[u8]) -> Result<Value, String> {
+    pub fn decode(&self, bytes: &[u8]) -> Result<Value, String> {
         match self {
             Self::Scalar(scalar) => {
                 let bytes = bytes.get(..self.flat_length().unwrap_or(bytes.len()));

@@ -70,12 +70,14 @@ impl Call<'_> {
             "DDIF_FIELDINFO_GET" => self.field_info()?,
             "RFC_GET_STRUCTURE_DEFINITION" => self.structure_definition()?,
             "EM_GET_NUMBER_OF_ENTRIES" => self.row_counts(),
+            "BAPI_SALESORDER_GETLIST" => self.list_orders(),
+            "AUTHORITY_CHECK" => return Err(self.check_authority()),
             _ => self.deltaq()?,
         }
         Ok(self.outputs)
     }
 
-    fn set_structure(&mut self, name: &'static str, structure: &str, values: &[(&str, &str)]) {
+    pub(super) fn set_structure(&mut self, name: &'static str, structure: &str, values: &[(&str, &str)]) {
         let structure = self.system.structure(structure);
         let layout = Layout::of(&structure.fields);
         let mut row = layout.initial();

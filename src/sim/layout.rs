@@ -129,6 +129,11 @@ impl<'a> Layout<'a> {
                 "b" | "s" | "I" => place.copy_from_slice(&value.parse::<i64>().unwrap_or(0).to_le_bytes()[..bytes]),
                 "F" => place.copy_from_slice(&value.parse::<f64>().unwrap_or(0.0).to_le_bytes()),
                 "X" => hex::decode_to_slice(value, place).expect("hex of the field's length"),
+                "P" => {
+                    let digits: String = value.chars().filter(char::is_ascii_digit).collect();
+                    let (sign, room) = (if value.contains('-') { 'd' } else { 'c' }, 2 * bytes - 1);
+                    hex::decode_to_slice(format!("{digits:0>room$}{sign}"), place).expect("a number that fits");
+                }
                 "N" => format::put(place, 0, &format!("{value:0>0$}", bytes / 2)),
                 _ => {
                     place.copy_from_slice(&BLANK.repeat(bytes / 2));

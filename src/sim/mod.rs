@@ -2,6 +2,7 @@
 //!
 //! It formats values and evaluates conditions with code of its own. A mistake shared with the client would cancel out.
 
+mod business;
 mod company;
 mod condition;
 mod csv_tables;

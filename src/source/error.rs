@@ -25,6 +25,8 @@ pub enum Error {
     Value { table: String, field: String, key: String, problem: String },
     #[error("the condition on {table} cannot be sent: {problem}")]
     Condition { table: String, problem: String },
+    #[error("{function} reports an error: {messages}")]
+    Reported { function: String, messages: String },
     #[error("{0}")]
     Internal(String),
 }

@@ -3,6 +3,7 @@
 mod clock;
 mod error;
 pub mod filter;
+mod function;
 pub mod hierarchy;
 pub mod images;
 mod relation;
@@ -13,6 +14,7 @@ mod table;
 
 pub use clock::Clock;
 pub use error::Error;
+pub use function::Call;
 pub use relation::{Batches, Query, Relation};
 pub use report::{Report, Tally};
 pub(crate) use runtime::{block_on, spawn};

@@ -11,7 +11,7 @@ use datafusion::prelude::{SessionConfig, SessionContext};
 use parking_lot::Mutex;
 
 use super::amount::SapAmount;
-use super::catalog::{SapSchema, SapTableFunction};
+use super::catalog::SapSchema;
 use super::comparisons::SapComparisons;
 use super::estimates::EstimateJoinedTables;
 use super::settings::Settings;
@@ -111,8 +111,7 @@ impl Spile {
             let schema = SapSchema { spile: self.clone(), system: name.clone(), settings: settings.clone() };
             catalog.register_schema(&name, Arc::new(schema))?;
         }
-        state
-            .register_udtf("sap_table", Arc::new(SapTableFunction { spile: self.clone(), settings: settings.clone() }));
+        super::table_functions::register(&mut state, self, &settings);
         state.register_udf(Arc::new(ScalarUDF::from(SapAmount::new(self.clone(), settings))))?;
         state.register_function_rewrite(Arc::new(SapComparisons))?;
         state.register_expr_planner(Arc::new(SapComparisons))?;

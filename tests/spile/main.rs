@@ -1,5 +1,6 @@
 //! Every integration test, in one binary.
 
+mod call;
 mod captured;
 mod cli;
 mod comparisons;

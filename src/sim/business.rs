@@ -1,0 +1,54 @@
+//! Two functions that are no part of reading tables: a BAPI that lists sales orders, and the test of an authorisation.
+
+use super::functions::Call;
+use super::reply::Failure;
+use super::table::RowId;
+
+/// The fields of the BAPI's list, and those of VBAK that fill them.
+const ORDER_FIELDS: [(&str, &str); 7] = [
+    ("SD_DOC", "VBELN"),
+    ("DOC_DATE", "AUDAT"),
+    ("CREATION_DATE", "ERDAT"),
+    ("CREATION_TIME", "ERZET"),
+    ("SOLD_TO", "KUNNR"),
+    ("NET_VAL_HD", "NETWR"),
+    ("CURRENCY", "WAERK"),
+];
+
+impl Call<'_> {
+    /// Without a customer it lists every order. An unknown customer is an error in RETURN.
+    pub(super) fn list_orders(&mut self) {
+        let (customer, orders) =
+            (self.request.text("CUSTOMER_NUMBER"), self.system.table("VBAK").expect("a demo table"));
+        let cell = |row, name| {
+            let column = orders.position(name).expect("a field of VBAK");
+            orders.cell(row, column, &mut String::new()).unwrap_or(&orders.initials[column]).to_string()
+        };
+        let generated = (0..orders.generated).filter(|row| !orders.hidden.contains(row)).map(RowId::Generated);
+        let rows = generated.chain((0..orders.stored.len()).map(RowId::Stored));
+        let rows: Vec<_> = rows.filter(|&row| customer.is_empty() || cell(row, "KUNNR") == customer).collect();
+        let message = format!("Customer {customer} has no sales orders");
+        let error = [("TYPE", "E"), ("CODE", "V1204"), ("MESSAGE", message.as_str())];
+        self.set_structure("RETURN", "BAPIRETURN", if rows.is_empty() { &error } else { &[] });
+        let listed = rows.into_iter().map(|row| ORDER_FIELDS.map(|(own, theirs)| (own, cell(row, theirs))));
+        self.set_table("SALES_ORDERS", "BAPIORDERS", listed);
+    }
+
+    /// It answers with an exception either way. A denied function is denied by its group too.
+    pub(super) fn check_authority(&self) -> Failure {
+        let values: Vec<_> = (1..=3).map(|number| self.request.text(&format!("VALUE{number}"))).collect();
+        let names_it = |function: &String| {
+            let group = match function.to_uppercase().as_str() {
+                "RFC_READ_TABLE" => "SDTX",
+                "DDIF_FIELDINFO_GET" => "SDIFRUNTIME",
+                "RFC_GET_FUNCTION_INTERFACE" => "RFC1",
+                "STFC_CONNECTION" => "STFC",
+                _ => function,
+            };
+            values.iter().any(|value| value == group || value.eq_ignore_ascii_case(function))
+        };
+        let is_denied =
+            self.request.text("OBJECT") == "S_RFC" && self.system.options.denied_functions.iter().any(names_it);
+        Failure::raise(if is_denied { "USER_NOT_AUTHORIZED" } else { "USER_IS_AUTHORIZED" })
+    }
+}

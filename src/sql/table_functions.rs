@@ -1,0 +1,84 @@
+//! The table functions, each of which takes a system's name and further texts.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use datafusion::catalog::{TableFunctionArgs, TableFunctionImpl, TableProvider};
+use datafusion::common::plan_err;
+use datafusion::error::Result;
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::Expr;
+use futures::future::BoxFuture;
+
+use super::Spile;
+use super::provider::SapTable;
+use super::settings::Settings;
+use crate::abap::ReadOptions;
+use crate::source::{Call, Error, Relation, System, TableRelation, block_on};
+
+type Opened = BoxFuture<'static, Result<Arc<dyn Relation>, Error>>;
+
+#[derive(Clone, Debug)]
+struct Function {
+    name: &'static str,
+    example: &'static str,
+    /// How many texts follow the system's name. `open` gets an empty one for each that is left out.
+    texts: RangeInclusive<usize>,
+    open: fn(Arc<System>, Vec<String>, ReadOptions) -> Opened,
+}
+
+const FUNCTIONS: &[Function] = &[
+    Function {
+        name: "sap_table",
+        example: "'VBAK', 'ERDAT GE ''20240101'''",
+        texts: 1..=2,
+        open: |system, texts, options| {
+            Box::pin(async move {
+                let table = system.table(&texts[0]).await?;
+                let condition = table.parse_condition(&texts[1]).await?;
+                Ok(Arc::new(TableRelation { table, options, condition }) as _)
+            })
+        },
+    },
+    Function {
+        name: "sap_call",
+        example: r#"'BAPI_SALESORDER_GETLIST', 'SALES_ORDERS', '{"CUSTOMER_NUMBER": "0000001000"}'"#,
+        texts: 2..=3,
+        open: |system, texts, options| {
+            Box::pin(
+                async move { Ok(Arc::new(Call::new(system, &texts[0], &texts[1], &texts[2], options).await?) as _) },
+            )
+        },
+    },
+];
+
+pub fn register(state: &mut SessionState, spile: &Spile, settings: &Settings) {
+    for function in FUNCTIONS {
+        state.register_udtf(
+            function.name,
+            Arc::new(Bound { function, spile: spile.clone(), settings: settings.clone() }),
+        );
+    }
+}
+
+#[derive(Debug)]
+struct Bound {
+    function: &'static Function,
+    spile: Spile,
+    settings: Settings,
+}
+
+impl TableFunctionImpl for Bound {
+    fn call_with_args(&self, args: TableFunctionArgs) -> Result<Arc<dyn TableProvider>> {
+        let Function { name, example, texts: counts, open } = self.function;
+        let text = |arg: &Expr| Some(arg.as_literal()?.try_as_str()??.to_string());
+        let texts = args.exprs().iter().map(text).collect::<Option<Vec<_>>>();
+        let Some(mut texts) = texts.filter(|texts| counts.contains(&texts.len().saturating_sub(1))) else {
+            return plan_err!("{name} takes texts: {name}('erp', {example})");
+        };
+        let system = self.spile.system(&texts.remove(0))?;
+        texts.resize(*counts.end(), String::new());
+        let options = self.settings.options_for(&system)?;
+        Ok(Arc::new(SapTable::new(block_on(open(system, texts, options))?, self.spile.report())))
+    }
+}

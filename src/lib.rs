@@ -26,6 +26,7 @@ pub mod decode;
 pub mod http;
 pub mod job;
 pub mod lake;
+pub mod odata;
 pub mod rfc;
 #[cfg(feature = "sim")]
 pub mod sim;

@@ -8,6 +8,7 @@ mod literal;
 mod number;
 mod options;
 mod parse;
+mod property;
 mod selection;
 
 pub use arrow_type::{MOST_CURRENCY_DECIMALS, STORED_SUFFIX, adjusted_amount_type, metadata};
@@ -18,4 +19,5 @@ pub use literal::{Generation, day_of, digits_of_day, is_digits, is_sendable, pad
 pub use number::parse_units;
 pub use options::ReadOptions;
 pub use parse::parse_condition;
+pub use property::{Edm, Property, Restriction};
 pub use selection::{RangeOption, Selection};

@@ -3,7 +3,7 @@
 use arrow::datatypes::*;
 
 use super::bytes::{BytesBuilder, Encoding};
-use super::cells::Cells;
+use super::cells::{Cells, Span};
 use super::primitive::PrimitiveBuilder;
 use super::text::TextBuilder;
 use super::{Stored, temporal};
@@ -26,6 +26,11 @@ pub(super) trait Builder: Send {
 
     fn extend(&mut self, cells: Cells<'_>) {
         (0..cells.rows).for_each(|row| self.push(cells.cell(row)));
+    }
+
+    /// Adds cells that lie in `bytes`. `expected` is a guess at the rows of the whole column, if there is a new one.
+    fn gather(&mut self, bytes: &[u8], spans: &[Span], _expected: Option<usize>) {
+        spans.iter().for_each(|span| self.push(span.of(bytes)));
     }
 
     /// Adds the last cell `count` times more.
@@ -103,6 +108,6 @@ impl<'a> ColumnSpec<'a> {
     }
 }
 
-fn narrowed<T: TryFrom<i128>>(units: impl Fn(&[u8]) -> Option<i128>) -> impl Fn(&[u8]) -> Option<T> {
+pub(super) fn narrowed<T: TryFrom<i128>>(units: impl Fn(&[u8]) -> Option<i128>) -> impl Fn(&[u8]) -> Option<T> {
     move |cell| units(cell)?.try_into().ok()
 }

@@ -1,9 +1,11 @@
-//! Columns of bytes, which come as hex, and of decimal floats, which stay text.
+//! Columns of bytes, which come as hex or Base64, and of decimal floats, which stay text.
 
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BinaryArray, FixedSizeBinaryArray, StringArray};
 use arrow::buffer::OffsetBuffer;
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 
 use super::Stored;
 use super::builder::Builder;
@@ -13,6 +15,8 @@ use super::text::repeat_last;
 #[derive(Clone, Copy)]
 pub(super) enum Encoding {
     Hex,
+    /// In either alphabet, with or without padding.
+    Base64,
     /// Hex for exactly this many bytes. Fewer mean that SAP cut the value.
     FixedHex(usize),
     /// The same, kept as text.
@@ -40,6 +44,12 @@ impl BytesBuilder {
         hex::decode_to_slice(hex, &mut self.bytes[start..]).is_ok()
     }
 
+    fn add_base64(&mut self, text: &[u8]) -> bool {
+        let engine = if text.iter().any(|byte| b"-_".contains(byte)) { URL_SAFE_NO_PAD } else { STANDARD_NO_PAD };
+        let unpadded = text.strip_suffix(b"==").or(text.strip_suffix(b"=")).unwrap_or(text);
+        engine.decode_vec(unpadded, &mut self.bytes).is_ok()
+    }
+
     fn add_text(&mut self, text: &[u8], is_whole: bool) -> bool {
         self.bytes.extend_from_slice(if is_whole { text } else { b"" });
         is_whole
@@ -51,6 +61,7 @@ impl Builder for BytesBuilder {
         let text = cell.trim_ascii();
         let is_whole = match self.encoding {
             Encoding::Hex => self.add_hex(&text[..text.len() & !1], text.len() / 2),
+            Encoding::Base64 => self.add_base64(text),
             Encoding::FixedHex(length) => self.add_hex(text, length),
             Encoding::HexText(length) => {
                 self.add_text(text, text.len() == 2 * length && text.iter().all(u8::is_ascii_hexdigit))
@@ -79,7 +90,7 @@ impl Builder for BytesBuilder {
     fn finish(self: Box<Self>) -> Stored {
         let (offsets, bytes) = (OffsetBuffer::new(self.offsets.into()), self.bytes.into());
         let array: ArrayRef = match self.encoding {
-            Encoding::Hex => Arc::new(BinaryArray::new(offsets, bytes, None)),
+            Encoding::Hex | Encoding::Base64 => Arc::new(BinaryArray::new(offsets, bytes, None)),
             Encoding::FixedHex(length) => Arc::new(FixedSizeBinaryArray::new(length as i32, bytes, None)),
             Encoding::HexText(_) | Encoding::DecFloat { .. } => Arc::new(StringArray::new(offsets, bytes, None)),
         };

@@ -1,4 +1,6 @@
-//! One column's cells within a block of fixed-width rows.
+//! One column's cells: within a block of fixed-width rows, or wherever they lie in a page of text.
+
+use std::ops::Range;
 
 /// Bytes that must follow the last row, so that any cell can be read in whole words.
 pub const SLACK: usize = 16;
@@ -43,5 +45,43 @@ impl Cells<'_> {
     /// The first `length` UTF-16 units of a cell.
     pub fn units(&self, row: usize, length: usize) -> impl Iterator<Item = u16> {
         self.wide[row * self.wide_stride..][..2 * length].as_chunks().0.iter().copied().map(u16::from_le_bytes)
+    }
+}
+
+/// Where a cell's text lies. That of a null is empty.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Span {
+    start: u32,
+    length: u32,
+}
+
+impl Span {
+    /// No value starts within the first two bytes, which are markup.
+    pub const ABSENT: Self = Self { start: 0, length: 0 };
+    pub const NULL: Self = Self { start: 1, length: 0 };
+
+    #[inline]
+    pub fn new(start: usize, end: usize) -> Self {
+        Self { start: start as u32, length: (end - start) as u32 }
+    }
+
+    #[inline]
+    pub fn is_value(self) -> bool {
+        self.start > Self::NULL.start
+    }
+
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.length == 0
+    }
+
+    #[inline]
+    pub fn range(self) -> Range<usize> {
+        self.start as usize..self.start as usize + self.length as usize
+    }
+
+    #[inline]
+    pub fn of(self, bytes: &[u8]) -> &[u8] {
+        &bytes[self.range()]
     }
 }

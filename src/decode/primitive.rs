@@ -7,7 +7,7 @@ use arrow::datatypes::{ArrowPrimitiveType, DataType};
 
 use super::Stored;
 use super::builder::Builder;
-use super::cells::Cells;
+use super::cells::{Cells, Span};
 use super::stored::Faults;
 
 pub(super) struct PrimitiveBuilder<T: ArrowPrimitiveType, P> {
@@ -59,6 +59,17 @@ impl<T: ArrowPrimitiveType, P: Fn(&[u8]) -> Option<T::Native> + Send + 'static> 
                 }
             }
         }
+    }
+
+    fn gather(&mut self, bytes: &[u8], spans: &[Span], expected: Option<usize>) {
+        self.values.reserve(expected.unwrap_or(0));
+        let (first, parse, faults) = (self.values.len(), &self.parse, &mut self.faults);
+        self.values.extend(spans.iter().enumerate().map(|(row, span)| {
+            parse(span.of(bytes)).unwrap_or_else(|| {
+                faults.add(first + row, span.of(bytes));
+                T::Native::default()
+            })
+        }));
     }
 
     fn repeat(&mut self, count: usize) {

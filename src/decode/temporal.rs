@@ -10,7 +10,7 @@ pub const INVALID: i32 = i32::MIN + 2;
 /// An initial UTCLONG.
 pub const NO_TICKS: i64 = i64::MIN;
 
-fn number(digits: &[u8]) -> Option<u32> {
+pub fn number(digits: &[u8]) -> Option<u32> {
     digits.iter().try_fold(0, |number, digit| digit.is_ascii_digit().then(|| number * 10 + u32::from(digit - b'0')))
 }
 

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use arrow::array::StringArray;
-use arrow::buffer::OffsetBuffer;
+use arrow::buffer::{Buffer, OffsetBuffer};
 
 use super::Stored;
 use super::builder::Builder;
-use super::cells::Cells;
+use super::cells::{Cells, Span};
 use super::stored::Faults;
 use super::temporal::is_formatted;
 
@@ -44,6 +44,12 @@ impl TextBuilder {
     /// For a date or time of `stored_length` characters.
     pub fn temporal(expected: usize, stored_length: usize) -> Self {
         Self { stored_length, ..Self::new(expected, true) }
+    }
+
+    /// Adds a stand-in for a cell that is no value of the column.
+    pub fn push_fault(&mut self, cell: &[u8]) {
+        self.faults.add(self.offsets.len() - 1, cell);
+        self.offsets.push(self.bytes.len() as i32);
     }
 
     /// Room for the whole column is taken only once it turns out not to be constant.
@@ -124,6 +130,28 @@ impl Builder for TextBuilder {
         }
     }
 
+    /// For text without padding. Short cells are copied as whole words, without a branch on their length.
+    fn gather(&mut self, bytes: &[u8], spans: &[Span], expected: Option<usize>) {
+        const WORD: usize = 32;
+        let (mut end, total) = (self.bytes.len(), spans.iter().map(|span| span.range().len()).sum::<usize>());
+        if let Some(rows) = expected {
+            self.offsets.reserve(rows);
+            self.bytes.reserve(total * rows / spans.len().max(1) + WORD);
+        }
+        self.bytes.resize(end + total + WORD, 0);
+        let copies = &mut self.bytes[..];
+        self.offsets.extend(spans.iter().map(|span| {
+            let cell = span.range();
+            match bytes[cell.start..].first_chunk::<WORD>().filter(|_| cell.len() <= WORD) {
+                Some(word) => copies[end..end + WORD].copy_from_slice(word),
+                None => copies[end..end + cell.len()].copy_from_slice(span.of(bytes)),
+            }
+            end += cell.len();
+            end as i32
+        }));
+        self.bytes.truncate(end);
+    }
+
     fn repeat(&mut self, count: usize) {
         self.reserve();
         repeat_last(&mut self.bytes, &mut self.offsets, count);
@@ -133,8 +161,13 @@ impl Builder for TextBuilder {
         !self.faults.is_empty()
     }
 
-    fn finish(self: Box<Self>) -> Stored {
-        let array = StringArray::new(OffsetBuffer::new(self.offsets.into()), self.bytes.into(), None);
+    fn finish(mut self: Box<Self>) -> Stored {
+        let (offsets, bytes) = (OffsetBuffer::new(self.offsets.into()), Buffer::from(self.bytes));
+        let array = StringArray::try_new(offsets.clone(), bytes.clone(), None).unwrap_or_else(|_| {
+            let cells = offsets.windows(2).map(|ends| &bytes[ends[0] as usize..ends[1] as usize]).enumerate();
+            let valid = |(row, cell)| str::from_utf8(cell).inspect_err(|_| self.faults.add(row, cell)).unwrap_or("");
+            StringArray::from_iter_values(cells.map(valid))
+        });
         Stored { lone_surrogates: self.lone_surrogates, ..self.faults.beside(Arc::new(array)) }
     }
 }

@@ -2,6 +2,8 @@
 
 use arrow::error::ArrowError;
 
+use crate::http::HttpError;
+use crate::odata::{ODataError, Refusal};
 use crate::rfc::RfcError;
 
 /// A failed read. Each message names the place and, where there is one, the remedy.
@@ -12,6 +14,8 @@ pub enum Error {
     Config(String),
     #[error("{place}: {error}")]
     Rfc { place: String, error: Box<RfcError> },
+    #[error("{place}: {error}")]
+    OData { place: String, error: Box<ODataError> },
     #[error("{system} has no table or view {table}; `spile tables {system} PATTERN` finds tables by name or text")]
     UnknownTable { system: String, table: String },
     #[error(
@@ -40,6 +44,19 @@ impl Error {
     /// The failed call behind this error.
     pub fn rfc(&self) -> Option<&RfcError> {
         if let Self::Rfc { error, .. } = self { Some(error) } else { None }
+    }
+
+    /// The error reply of an OData service behind this error.
+    pub fn refusal(&self) -> Option<&Refusal> {
+        let Self::OData { error, .. } = self else { return None };
+        if let ODataError::Refused(refusal) = &**error { Some(refusal) } else { None }
+    }
+
+    pub(super) fn odata(place: String, error: ODataError) -> Self {
+        match error {
+            ODataError::Http(HttpError::Config(problem)) => Self::Config(format!("{place}: {problem}")),
+            error => Self::OData { place, error: error.into() },
+        }
     }
 
     /// Whether SAP ran out of memory or time, so that a smaller page may pass.

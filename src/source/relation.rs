@@ -11,6 +11,9 @@ use futures::stream::BoxStream;
 use super::filter::Filter;
 use super::{Error, Tally};
 
+/// The most rows in a batch.
+pub const BATCH_ROWS: usize = 8192;
+
 pub type Batches = BoxStream<'static, Result<RecordBatch, Error>>;
 
 /// The part of a relation that a statement needs.

@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use parking_lot::Mutex;
 
+use crate::decode::Replaced;
+
 /// The progress of all reads of a session, and what their users should be told.
 #[derive(Debug, Default)]
 pub struct Report {
@@ -70,6 +72,20 @@ pub struct Tally(Mutex<BTreeMap<String, u64>>);
 impl Tally {
     pub fn counts(&self) -> BTreeMap<String, u64> {
         self.0.lock().clone()
+    }
+
+    /// Counts replaced values, and tells the user of those that lost something.
+    pub(super) fn replaced(&self, report: &Report, table: &str, field: &str, kind: Replaced, count: u64) {
+        self.add(format!("{}.{}", kind.name(), field.to_lowercase()), count);
+        // Odd dates and times are replaced by rule. These two lose something that no setting can keep.
+        let loss = match kind {
+            Replaced::SubMicrosecond => "has timestamps finer than a microsecond; their seventh decimal is dropped",
+            Replaced::LoneSurrogate => "holds halves of UTF-16 pairs; each is read as U+FFFD",
+            _ => return,
+        };
+        if count > 0 {
+            report.notice(format!("{table}.{field} {loss}"));
+        }
     }
 
     pub(super) fn add(&self, name: impl Into<String>, count: u64) {

@@ -13,7 +13,9 @@ use super::filter::{Filter, Value, ValueSet};
 use super::table::{Description, Functions};
 use super::{Error, Report, Table, spawn};
 use crate::abap::ReadOptions;
-use crate::config::SystemConfig;
+use crate::config::{SystemConfig, Way};
+use crate::http::{self, Url};
+use crate::odata::Metadata;
 use crate::rfc::{Destination, Pool, Reply, Request, RfcError};
 
 /// The waits before each new try of a call whose connection dropped.
@@ -26,8 +28,11 @@ pub type Currencies = HashMap<String, u8>;
 #[derive(Debug)]
 pub struct System {
     name: String,
-    options: ReadOptions,
+    pub(super) config: SystemConfig,
     pub(super) pool: Pool,
+    http: Mutex<Option<Arc<http::Client>>>,
+    /// The models of the OData services that have been looked up, by their roots.
+    pub(super) services: Mutex<HashMap<Url, Arc<Metadata>>>,
     pub(super) report: Arc<Report>,
     pub(super) functions: Functions,
     tables: Mutex<HashMap<String, Arc<Description>>>,
@@ -48,7 +53,9 @@ impl System {
         let pool = Pool::new(Destination::of(config).map_err(|error| Error::Config(error.to_string()))?);
         Ok(Self {
             name: name.into(),
-            options: config.options,
+            config: config.clone(),
+            http: Mutex::new(pool.destination().web.clone().filter(|_| matches!(config.way, Way::Soap))),
+            services: Mutex::default(),
             pool,
             report,
             functions: Functions::default(),
@@ -78,7 +85,15 @@ impl System {
 
     /// The read options of this system's settings.
     pub fn options(&self) -> ReadOptions {
-        self.options
+        self.config.options
+    }
+
+    /// The one client for the system's `url`.
+    pub fn http(&self) -> Result<Arc<http::Client>, Error> {
+        let mut known = self.http.lock();
+        let new = || http::Client::new(&self.config).map(Arc::new);
+        let client = known.clone().map_or_else(new, Ok);
+        Ok(known.insert(client.map_err(|error| Error::Config(format!("[systems.{}]: {error}", self.name)))?).clone())
     }
 
     pub fn max_connections(&self) -> usize {

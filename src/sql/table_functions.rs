@@ -14,7 +14,7 @@ use super::Spile;
 use super::provider::SapTable;
 use super::settings::Settings;
 use crate::abap::ReadOptions;
-use crate::source::{Call, Error, Relation, System, TableRelation, block_on};
+use crate::source::{Call, Error, Read, Relation, System, TableRelation, block_on};
 
 type Opened = BoxFuture<'static, Result<Arc<dyn Relation>, Error>>;
 
@@ -37,6 +37,18 @@ const FUNCTIONS: &[Function] = &[
                 let table = system.table(&texts[0]).await?;
                 let condition = table.parse_condition(&texts[1]).await?;
                 Ok(Arc::new(TableRelation { table, options, condition }) as _)
+            })
+        },
+    },
+    Function {
+        name: "sap_odata",
+        example: "'API_SALES_ORDER_SRV', 'A_SalesOrder'",
+        texts: 2..=3,
+        open: |system, texts, options| {
+            Box::pin(async move {
+                let read = Read::all(system.service(&texts[0]).await?.entities(&texts[1])?, options);
+                let condition = Some(texts[2].trim().to_owned()).filter(|condition| !condition.is_empty());
+                Ok(Arc::new(Read { condition, ..read }) as _)
             })
         },
     },

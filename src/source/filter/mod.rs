@@ -102,7 +102,7 @@ impl Filter {
         by_identifier.map(|count| count * ROWS_FOR_AN_IDENTIFIER).chain(by_key).min()
     }
 
-    fn conjuncts(&self) -> &[Self] {
+    pub(super) fn conjuncts(&self) -> &[Self] {
         if let Self::All(parts) = self { parts } else { std::slice::from_ref(self) }
     }
 

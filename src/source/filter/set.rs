@@ -126,7 +126,7 @@ impl ValueSet {
     }
 
     /// The closed intervals of a set of numbers, within `lowest` and `highest`.
-    pub(super) fn numbers(&self, lowest: i128, highest: i128) -> Vec<(i128, i128)> {
+    pub(crate) fn numbers(&self, lowest: i128, highest: i128) -> Vec<(i128, i128)> {
         let closed = |(low, high): (Bound<&Value>, Bound<&Value>)| {
             let low = if let Bound::Included(Value::Number(low)) = low { lowest.max(*low) } else { lowest };
             let high = if let Bound::Excluded(Value::Number(end)) = high { highest.min(end - 1) } else { highest };
@@ -136,7 +136,7 @@ impl ValueSet {
     }
 
     /// The texts of a set that is only a list of them.
-    pub(super) fn texts(&self) -> Option<Vec<&str>> {
+    pub(crate) fn texts(&self) -> Option<Vec<&str>> {
         self.intervals()
             .into_iter()
             .map(|interval| match interval {

@@ -9,9 +9,8 @@ use parking_lot::Mutex;
 use super::page::Page;
 use super::scan::Reader;
 use crate::decode::{Replaced, present, repeated};
-use crate::source::Error;
+use crate::source::{BATCH_ROWS, Error};
 
-const BATCH_ROWS: usize = 8192;
 /// The rows of a page from which its sparsity is learned: at least the first number, at most the second.
 const SAMPLE_ROWS: (usize, usize) = (100, 1024);
 
@@ -72,16 +71,7 @@ impl Reader {
 
     fn count(&self, kind: Replaced, column: usize, count: u64) {
         let (table, field) = (&self.scan.table, &self.scan.table.fields()[column].name);
-        self.scan.tally.add(format!("{}.{}", kind.name(), field.to_lowercase()), count);
-        // Odd dates and times are replaced by rule. These two lose something that no setting can keep.
-        let loss = match kind {
-            Replaced::SubMicrosecond => "has timestamps finer than a microsecond; their seventh decimal is dropped",
-            Replaced::LoneSurrogate => "holds halves of UTF-16 pairs; each is read as U+FFFD",
-            _ => return,
-        };
-        if count > 0 {
-            table.system.report.notice(format!("{}.{field} {loss}", table.name()));
-        }
+        self.scan.tally.replaced(&table.system.report, table.name(), field, kind, count);
     }
 
     /// Notes how much memory the rows take, and how often each column is filled.

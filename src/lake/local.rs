@@ -106,7 +106,7 @@ impl Staging {
 }
 
 /// Makes a folder and its missing parents, durably.
-fn make_folder(folder: &Path) -> io::Result<()> {
+pub fn make_folder(folder: &Path) -> io::Result<()> {
     let missing = folder.ancestors().take_while(|folder| !folder.exists()).count();
     fs::create_dir_all(folder)?;
     folder.ancestors().skip(1).take(missing).try_for_each(sync_folder)
@@ -118,7 +118,7 @@ fn rename(from: &Path, to: &Path) -> io::Result<()> {
 }
 
 /// Windows, and some network file systems, cannot sync a folder.
-fn sync_folder(folder: &Path) -> io::Result<()> {
+pub fn sync_folder(folder: &Path) -> io::Result<()> {
     use ErrorKind::{InvalidInput, PermissionDenied, Unsupported};
     match File::open(folder).and_then(|folder| folder.sync_all()) {
         Err(error) if matches!(error.kind(), InvalidInput | PermissionDenied | Unsupported) => Ok(()),

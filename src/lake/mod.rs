@@ -6,6 +6,8 @@ mod local;
 mod location;
 mod partition;
 mod remote;
+mod spread;
+pub mod table;
 mod target;
 mod writer;
 
@@ -33,6 +35,13 @@ pub enum Error {
     /// A location that is written wrongly, or whose store lacks a setting.
     #[error("{0}")]
     Location(String),
+    #[error("another run has written to this target meanwhile, so this one wrote nothing; run it again")]
+    Conflict,
+    /// A load or a table breaks a rule. The text says which, and what to do.
+    #[error("{0}")]
+    Refused(String),
+    #[error("cannot use the Delta log: {0}")]
+    Log(#[source] Box<deltalake::DeltaTableError>),
     #[error("cannot write {path}: {source}")]
     Io { path: String, source: std::io::Error },
     #[error(transparent)]

@@ -9,6 +9,7 @@ use arrow::util::display::{ArrayFormatter, FormatOptions};
 use foldhash::fast::RandomState;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 use parquet::basic::Compression;
+use percent_encoding::percent_decode_str;
 
 use super::{Error, ParquetOptions, ParquetWriter, Result};
 
@@ -60,6 +61,12 @@ fn escape(text: &str, out: &mut String) {
             out.extend(["%", &hex::encode_upper([byte])]);
         }
     }
+}
+
+/// The values that [`folders`] put into the folders of `path`.
+pub fn values(path: &str) -> Vec<Option<String>> {
+    let values = path.split('/').filter_map(|folder| Some(folder.split_once('=')?.1));
+    values.map(|value| (value != NULL).then(|| percent_decode_str(value).decode_utf8_lossy().into())).collect()
 }
 
 /// The given rows, which must be in ascending order.
@@ -116,6 +123,6 @@ impl Overflow {
     }
 }
 
-fn in_temp(error: std::io::Error) -> Error {
+pub fn in_temp(error: std::io::Error) -> Error {
     Error::io(&std::env::temp_dir())(error)
 }

@@ -47,7 +47,7 @@ impl Uploads {
             path = Path::parse(format!("{path}/{name}")).map_err(object_store::Error::from)?;
             self.files.push(path.clone());
         }
-        Ok(Upload { store: self.store.clone(), path, buffer: Vec::new(), parts: None })
+        Ok(Upload::new(self.store.clone(), path))
     }
 
     /// Fails if another writer has put files into the folder meanwhile.
@@ -93,6 +93,10 @@ pub struct Upload {
 }
 
 impl Upload {
+    pub fn new(store: Arc<dyn ObjectStore>, path: Path) -> Self {
+        Self { store, path, buffer: Vec::new(), parts: None }
+    }
+
     pub async fn write(&mut self, bytes: Vec<u8>) -> Result<()> {
         let mut sending = Vec::new();
         let mut rest = &bytes[..];

@@ -1,0 +1,128 @@
+//! Brings staged rows and the table's rows together by key.
+
+use std::hash::BuildHasher;
+
+use arrow::array::{ArrayRef, BooleanBufferBuilder};
+use arrow::row::{RowConverter, SortField};
+use foldhash::quality::RandomState;
+use hashbrown::HashSet;
+
+use super::super::record::DataFile;
+use super::super::stats::Sought;
+use super::sorter::{BUCKETS, Sorter};
+use crate::lake::{Layout, Result};
+
+/// With more staged keys than this, the table's rows go to the sorter unfiltered.
+const MOST_HASHES: usize = 3 << 20;
+/// A record is the key, and then its side, its position and a payload.
+const MARK_BYTES: usize = 9;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Side {
+    Table,
+    Staged,
+}
+
+/// A row, by its position among all those of its side.
+#[derive(Clone, Copy)]
+pub struct Entry<'a> {
+    pub position: usize,
+    pub payload: &'a [u8],
+}
+
+pub struct Join {
+    converter: RowConverter,
+    hasher: RandomState,
+    hashes: Option<HashSet<u64>>,
+    sought: Sought,
+    sorter: Sorter,
+    payload_bytes: usize,
+}
+
+pub fn converter(layout: &Layout, columns: &[usize]) -> Result<RowConverter> {
+    let fields = columns.iter().map(|column| SortField::new(layout.schema.field(*column).data_type().clone()));
+    Ok(RowConverter::new(fields.collect())?)
+}
+
+impl Join {
+    pub fn new(layout: &Layout, key: &[usize], payload_bytes: usize) -> Result<Self> {
+        Ok(Self {
+            converter: converter(layout, key)?,
+            hasher: RandomState::default(),
+            hashes: Some(HashSet::new()),
+            sought: Sought::new(layout, key)?,
+            sorter: Sorter::new(),
+            payload_bytes,
+        })
+    }
+
+    /// Adds rows, with their payloads end to end. All staged rows come first.
+    pub fn add(
+        &mut self,
+        side: Side,
+        key: &[ArrayRef],
+        positions: impl Iterator<Item = usize>,
+        payloads: &[u8],
+    ) -> Result<()> {
+        let mut tail = Vec::new();
+        for (row, (key, position)) in self.converter.convert_columns(key)?.iter().zip(positions).enumerate() {
+            let hash = self.hasher.hash_one(key.data());
+            match (&mut self.hashes, side) {
+                (Some(hashes), Side::Staged) => drop(hashes.insert(hash)),
+                (Some(hashes), Side::Table) if !hashes.contains(&hash) => continue,
+                _ => {}
+            }
+            tail.clear();
+            tail.push(side as u8);
+            tail.extend((position as u64).to_be_bytes());
+            tail.extend_from_slice(&payloads[row * self.payload_bytes..][..self.payload_bytes]);
+            self.sorter.push(hash as usize % BUCKETS, key.data(), &tail)?;
+        }
+        self.hashes.take_if(|hashes| hashes.len() > MOST_HASHES);
+        if side == Side::Staged { self.sought.add(key) } else { Ok(()) }
+    }
+
+    /// False only if `file` has no staged key.
+    pub fn may_match(&self, file: &DataFile) -> bool {
+        self.hashes.as_ref().is_none_or(|hashes| !hashes.is_empty()) && self.sought.may_be_in(file)
+    }
+
+    /// Adds a bit for each row, which is false only if its key is not staged.
+    pub fn sift(&self, key: &[ArrayRef], bits: &mut BooleanBufferBuilder) -> Result<()> {
+        match &self.hashes {
+            Some(hashes) => {
+                let keys = self.converter.convert_columns(key)?;
+                keys.iter().for_each(|key| bits.append(hashes.contains(&self.hasher.hash_one(key.data()))));
+            }
+            None => bits.append_n(key[0].len(), true),
+        }
+        Ok(())
+    }
+
+    /// Visits each staged key, with its rows in the table and its staged rows, both in order.
+    pub async fn groups<E: From<crate::lake::Error>>(
+        mut self,
+        mut visit: impl FnMut(&[Entry], &[Entry]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (tail, mut buffer) = (MARK_BYTES + self.payload_bytes, Vec::new());
+        for bucket in 0..BUCKETS {
+            let records = self.sorter.take(bucket, &mut buffer)?;
+            let mut sides = [Vec::new(), Vec::new()];
+            // No key is the start of another, so the records of one are together.
+            for group in records.chunk_by(|one, other| one[..one.len() - tail] == other[..other.len() - tail]) {
+                sides.iter_mut().for_each(Vec::clear);
+                for record in group {
+                    let (mark, payload) = record[record.len() - tail..].split_at(MARK_BYTES);
+                    let position = u64::from_be_bytes(*mark.last_chunk().expect("a position")) as usize;
+                    sides[usize::from(mark[0])].push(Entry { position, payload });
+                }
+                let [table, staged] = &sides;
+                if !staged.is_empty() {
+                    visit(table, staged)?;
+                }
+            }
+            tokio::task::consume_budget().await;
+        }
+        Ok(())
+    }
+}

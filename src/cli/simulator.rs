@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::failure::{Failure, note};
 use super::interrupt::Interrupt;
 use crate::Spile;
-use crate::config::Config;
+use crate::config::{Config, read_text};
 use crate::sim::{Options, Simulator};
 
 #[derive(clap::Args)]
@@ -40,7 +40,8 @@ impl Arguments {
 
 /// Scripts wait for the file, so it appears whole. It replaces an earlier simulator's, but no other configuration.
 fn write_config(file: &Path, text: &str) -> io::Result<()> {
-    if Config::load(Some(file), None).is_ok_and(|old| old.systems.keys().any(|name| name != "sim")) {
+    let old = std::fs::File::open(file).and_then(read_text).unwrap_or_default();
+    if Config::parse(&old, None).is_ok_and(|old| old.systems.keys().any(|name| name != "sim")) {
         return Err(io::Error::other("it defines other systems; choose another file"));
     }
     let file = std::path::absolute(file)?;

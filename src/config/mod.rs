@@ -4,9 +4,11 @@ mod address;
 mod deltaq;
 mod entry;
 mod http;
+mod ini;
 mod keys;
 mod password;
 mod system;
+mod variables;
 mod way;
 
 use std::collections::BTreeMap;
@@ -47,7 +49,8 @@ pub struct Config {
 type Settings = BTreeMap<String, String>;
 
 impl Config {
-    /// Reads `path`, or else `./spile.toml` if it exists, and lays `[env.<env>]` over the rest.
+    /// Reads `path`, or else `./spile.toml` if it exists, lays `[env.<env>]` over the rest, and the variables
+    /// `SPILE_SYSTEMS_<NAME>_<KEY>` over that.
     pub fn load(path: Option<&Path>, env: Option<&str>) -> Result<Self, ConfigError> {
         let file = path.unwrap_or(Path::new(DEFAULT_FILE));
         let text = match File::open(file).and_then(read_text) {
@@ -55,12 +58,13 @@ impl Config {
             Err(error) if error.kind() == io::ErrorKind::NotFound && path.is_none() && env.is_none() => String::new(),
             Err(error) => return Err(ConfigError(format!("cannot read {}: {error}", file.display()))),
         };
-        Self::read(&Entry::parse(&text, &file.to_string_lossy())?, env, file.parent().unwrap_or(Path::new("")))
+        let (root, folder) = (Entry::parse(&text, &file.to_string_lossy())?, file.parent().unwrap_or(Path::new("")));
+        Self::read(&root, env, folder, variables::systems().map_err(ConfigError)?)
     }
 
-    /// Like [`load`](Self::load), from text. Relative paths start at the working directory.
+    /// Like [`load`](Self::load), from text alone. Relative paths start at the working directory.
     pub fn parse(text: &str, env: Option<&str>) -> Result<Self, ConfigError> {
-        Self::read(&Entry::parse(text, "")?, env, Path::new(""))
+        Self::read(&Entry::parse(text, "")?, env, Path::new(""), BTreeMap::new())
     }
 
     /// As written, in the order of the file.
@@ -68,7 +72,12 @@ impl Config {
         self.jobs.iter().map(|job| job.name().into()).collect()
     }
 
-    fn read(root: &Entry, env: Option<&str>, folder: &Path) -> Result<Self, ConfigError> {
+    fn read(
+        root: &Entry,
+        env: Option<&str>,
+        folder: &Path,
+        variables: BTreeMap<String, Settings>,
+    ) -> Result<Self, ConfigError> {
         let (mut whole, mut systems) = (root.clone(), systems_of(root)?);
         if let Some(env) = env {
             let layer = environment(root, env)?;
@@ -78,9 +87,16 @@ impl Config {
             whole.overlay(layer);
         }
         let mut config = Self { folder: folder.into(), ..Self::default() };
+        for (name, overlay) in variables {
+            let mut settings = systems.remove(&name).unwrap_or_default();
+            system::overlay(&mut settings, overlay);
+            let system = SystemConfig::new(&name, &settings, folder).map_err(|it| variables::blame(&name, &it))?;
+            config.systems.insert(name, system);
+        }
         for section in named_sections(&whole, "systems")? {
             let name = section.name().to_lowercase();
-            let system = SystemConfig::new(&name, &systems[&name], folder).map_err(|problem| {
+            let Some(settings) = systems.get(&name) else { continue };
+            let system = SystemConfig::new(&name, settings, folder).map_err(|problem| {
                 let key = problem.split([' ', ':']).next().and_then(|key| section.get(key));
                 key.unwrap_or(section).located(format!("[systems.{name}]: {problem}"))
             })?;

@@ -10,7 +10,7 @@ use super::http::{self, HttpConfig};
 use super::keys::Keys;
 use super::password::{self, Password};
 use super::way::{self, Way};
-use super::{ConfigError, Settings, unknown_key};
+use super::{ConfigError, Settings, ini, unknown_key};
 use crate::abap::ReadOptions;
 
 const KEYS: [&str; 5] = ["client", "user", "lang", "timeout", "max_connections"];
@@ -68,6 +68,7 @@ impl SystemConfig {
     }
 
     pub(super) fn new(name: &str, settings: &Settings, folder: &Path) -> Result<Self, String> {
+        let settings = &ini::complete(&Keys { settings, folder })?;
         let keys = Keys { settings, folder };
         let (way, password) = (Way::new(&keys)?, Password::new(settings, folder)?);
         let http = HttpConfig::new(&keys)?;
@@ -105,6 +106,13 @@ pub(super) fn overlay(settings: &mut Settings, overlay: Settings) {
         let others = || way::SERVERS.into_iter().filter(|&group| group != chosen).flatten();
         settings.retain(|key, _| !others().any(|other| other == key));
     }
+    if overlay.contains_key("dest") {
+        settings.retain(|key, _| !way::SERVERS.concat().contains(&key.as_str()));
+    }
+    // To name a partner asks for SNC, even where it was switched off.
+    if overlay.get("snc_partnername").is_some_and(|name| !name.trim().is_empty()) {
+        settings.remove("snc_mode");
+    }
     settings.extend(overlay);
 }
 
@@ -112,6 +120,7 @@ fn all_keys() -> Vec<&'static str> {
     [
         &way::keys()[..],
         &KEYS,
+        &ini::KEYS,
         &password::KEYS,
         &http::KEYS,
         &http::CLIENT_SECRET_KEYS,

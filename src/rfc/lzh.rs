@@ -62,7 +62,11 @@ impl Lzh {
             rows.chunks(block).for_each(each);
         }
         BUFFERS.lock().push(buffer);
-        is_whole.then_some(()).ok_or("the compressed data is damaged, or does not end with the last row")
+        match inflated {
+            _ if is_whole => Ok(()),
+            Ok(_) => Err("the compressed data ends before the last row"),
+            Err(_) => Err("the compressed data is damaged, or does not end with the last row"),
+        }
     }
 
     fn inflate_streaming(&self, block: usize, mut each: impl FnMut(&[u8])) -> Result<(), &'static str> {

@@ -131,10 +131,11 @@ impl Call<'_> {
     }
 
     fn system_info(&mut self) {
+        let code_page = self.system.options.code_page.to_string();
         let zone = format!("{:6}", self.system.now().offset().local_minus_utc());
         let values = [
             ("RFCPROTO", "011"),
-            ("RFCCHARTYP", "4103"),
+            ("RFCCHARTYP", &code_page),
             ("RFCINTTYP", "LIT"),
             ("RFCFLOTYP", "IE3"),
             ("RFCDEST", "sim_SIM_00"),
@@ -154,13 +155,15 @@ impl Call<'_> {
         let (system, function) = (self.system, self.request.text("FUNCNAME"));
         let parameters = interface(&function, &system.options);
         let parameters = parameters.ok_or_else(|| Failure::message("FU_NOT_FOUND", "FL", "046", &function))?;
-        let in_characters = self.request.text("NONE_UNICODE_LENGTH") == "X";
+        let in_characters = self.request.text("NONE_UNICODE_LENGTH") == "X" || !system.options.is_unicode();
         let rows = parameters.into_iter().map(|parameter| {
             let (type_name, code, length) = match parameter.shape {
                 Shape::Elementary("h", bytes) => (TABLE_TYPE, "h", bytes),
                 Shape::Elementary("C", bytes) if in_characters => ("", "C", bytes / 2),
                 Shape::Elementary(code, bytes) => ("", code, bytes),
-                Shape::Structure(name) => (name, "u", Layout::of(&system.structure(name).fields).width),
+                Shape::Structure(name) => {
+                    (name, "u", Layout::stated(&system.structure(name).fields, &system.options).width)
+                }
             };
             [
                 ("PARAMCLASS", parameter.class.into()),
@@ -184,12 +187,14 @@ impl Call<'_> {
         }
         let table = self.system.definition(&name).filter(|table| only.is_empty() || table.position(&only).is_some());
         let table = table.ok_or_else(|| Failure::message("NOT_FOUND", "DA", "300", &name))?;
-        let layout = Layout::of(&table.fields);
+        let options = &self.system.options;
+        let layout = Layout::stated(&table.fields, options);
         let wanted = (0..table.fields.len()).filter(|&index| only.is_empty() || table.position(&only) == Some(index));
         let rows = wanted.map(|index| {
             let field = &table.fields[index];
             dictionary::describe(&table, index).into_iter().chain([
                 ("LANGU", "E".into()),
+                ("INTLEN", layout::stated_type(field, options).1.to_string()),
                 ("OFFSET", layout.offsets[index].to_string()),
                 ("OUTPUTLEN", field.output_length.to_string()),
                 ("CONVEXIT", field.conversion_exit.clone()),
@@ -213,9 +218,10 @@ impl Call<'_> {
         let name = self.request.text("TABNAME");
         let table = self.system.definition(if name == TABLE_TYPE { ROW_TYPE } else { &name });
         let table = table.ok_or(Failure::raise("TABLE_NOT_ACTIVE"))?;
-        let layout = Layout::of(&table.fields);
+        let options = &self.system.options;
+        let layout = Layout::stated(&table.fields, options);
         let rows = table.fields.iter().enumerate().map(|(index, field)| {
-            let (code, bytes, _) = layout::abap_type(field);
+            let (code, bytes, _) = layout::stated_type(field, options);
             [
                 ("TABNAME", table.name.clone()),
                 ("FIELDNAME", field.name.clone()),

@@ -1,32 +1,38 @@
 //! One RFC connection as the gateway sees it: the handshake, frames in and out, keep-alives and cancels.
 
+use std::cell::RefCell;
 use std::io::{self, ErrorKind, Read as _, Write};
 use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
-use super::read_table::Read;
 use super::request::{MAX_REQUEST, Request};
 use super::session::{Reply, Session};
-use super::system::{Fault, System};
-use crate::rfc::frame::{
-    self, CODE_PAGE, HEADER_LEN, HELLO_LEN, Header, NI_PING, NI_PONG, REGISTER, RETURN_ENDED, function,
-};
-use crate::rfc::record::{LOGON_PREFIX, Reader};
+use super::system::System;
+use super::turn::Turn;
+use super::{front, snc};
+use crate::rfc::frame::{self, HEADER_LEN, HELLO_LEN, Header, NI_PING, NI_PONG, REGISTER, RETURN_ENDED, function};
+use crate::rfc::record::LOGON_PREFIX;
+use crate::rfc::snc::Channel;
+
+/// The return code with which the gateway refuses a conversation.
+const RETURN_REFUSED: u32 = 20;
 
 /// Serves a connection until either side ends it. Whatever is not RFC ends it too.
 pub fn serve(system: &System, stream: &TcpStream) -> io::Result<()> {
     stream.set_nodelay(true)?;
     let conversation = std::array::from_fn(|_| fastrand::u8(b'0'..=b'9'));
     let mut header = Header { info3: 1, info4: 2, info: 1, conversation, connection_index: 1, ..Header::default() };
-    header.parameters[21..25].copy_from_slice(CODE_PAGE);
-    let connection = Connection { system, stream, header };
+    header.parameters[21..25].copy_from_slice(system.options.code_page.to_string().as_bytes());
+    let connection = Connection { system, stream, header, snc: RefCell::default() };
     if connection.greet()? == REGISTER {
         return super::deltaq::serve_program(system, stream);
     }
+    let is_known = connection.secure()?;
     let logon = connection.request()?;
     let logon = logon.strip_prefix(&LOGON_PREFIX).and_then(Request::parse).ok_or(ErrorKind::InvalidData)?;
-    let (session, reply) = Session::log_on(system, &logon);
-    connection.send(&connection.frames(&reply))?;
+    system.count(|stats| stats.logons += 1);
+    let (session, reply) = Session::log_on(system, &logon, is_known);
+    connection.send(&connection.frames(&reply)?)?;
     let Some(session) = session else { return Ok(()) };
     while connection.answer(&session)? {}
     Ok(())
@@ -37,6 +43,7 @@ struct Connection<'a> {
     stream: &'a TcpStream,
     /// What all of the gateway's frames have in common.
     header: Header,
+    snc: RefCell<Option<Channel>>,
 }
 
 impl Connection<'_> {
@@ -82,16 +89,54 @@ impl Connection<'_> {
     /// Answers the hello, and returns its kind.
     fn greet(&self) -> io::Result<u8> {
         let mut hello = self.message()?;
+        while let Some(answer) = front::answer(self.system, self.stream.local_addr()?.port(), &hello) {
+            match answer {
+                front::Answer::Message(message) => self.send_message(&message)?,
+                front::Answer::Last(message) => {
+                    message.iter().try_for_each(|message| self.send_message(message))?;
+                    return Err(ErrorKind::ConnectionAborted.into());
+                }
+            }
+            hello = self.message()?;
+        }
         if hello.len() != HELLO_LEN {
             return Err(ErrorKind::InvalidData.into());
         }
-        hello[20..24].copy_from_slice(CODE_PAGE);
+        hello[20..24].copy_from_slice(&self.header.code_page());
         (hello[29], hello[55]) = (0x0f, hello[55] | 0x30);
         self.send_message(&hello).map(|()| hello[1])
     }
 
-    /// The records of the next request. Frames that set up the conversation are answered on the way.
+    /// Goes through SNC's handshake if the system has SNC, and tells whether that has named the user.
+    fn secure(&self) -> io::Result<bool> {
+        let options = &self.system.options;
+        let Some(library) = &options.snc_lib else { return Ok(false) };
+        let mut channel = snc::channel(library, options).map_err(io::Error::other)?;
+        while !channel.context.is_complete() {
+            let records = snc::accept(&mut channel, &self.payload()?).map_err(|reason| self.refuse(&reason))?;
+            self.send(&self.frames(&Reply { records, ends: false })?)?;
+        }
+        Ok(snc::is_user(self.snc.borrow_mut().insert(channel)))
+    }
+
+    /// Ends the conversation with a text of the gateway's own.
+    fn refuse(&self, reason: &str) -> io::Error {
+        let header = Header { function: function::SAP_SEND, return_code: RETURN_REFUSED, ..self.header };
+        let sent =
+            self.send_message(&[&header.to_bytes(), format!("*ERR*\x001\0{reason}\0*ERR*\0").as_bytes()].concat());
+        sent.err().unwrap_or(ErrorKind::PermissionDenied.into())
+    }
+
+    /// The records of the next request.
     fn request(&self) -> io::Result<Vec<u8>> {
+        let (payload, mut records) = (self.payload()?, Vec::new());
+        let Some(channel) = &mut *self.snc.borrow_mut() else { return Ok(payload) };
+        channel.unprotect(&payload, &mut records).map_err(|reason| self.refuse(&reason))?;
+        Ok(records)
+    }
+
+    /// The next request as it travels. Frames that set up the conversation are answered on the way.
+    fn payload(&self) -> io::Result<Vec<u8>> {
         let mut records = Vec::new();
         while records.len() <= MAX_REQUEST {
             let Some((header, message)) = self.frame()? else { continue };
@@ -117,21 +162,11 @@ impl Connection<'_> {
 
     /// Answers one call, and says whether the connection lives on.
     fn answer(&self, session: &Session) -> io::Result<bool> {
-        let options = &self.system.options;
         let request = Request::parse(&self.request()?).ok_or(ErrorKind::InvalidData)?;
-        let calls = self.system.count(|stats| (stats.calls += 1, stats.calls).1);
-        let read = Read::of(&request, options);
-        let fault = read.as_ref().and_then(|read| self.system.announce(read));
-        if fault == Some(Fault::Drop) || options.drop_every.is_some_and(|every| calls.is_multiple_of(every)) {
-            return Ok(false);
-        }
-        self.wait(if fault == Some(Fault::Hang) { Duration::MAX } else { Duration::from_millis(options.latency_ms) })?;
-        let mut reply = session.call(&request, read.as_ref(), fault.as_ref());
-        if fault == Some(Fault::Corrupt) {
-            corrupt(&mut reply.records);
-        }
-        let frames = self.frames(&reply);
-        let is_cut = fault == Some(Fault::CutOff);
+        let Some(turn) = Turn::begin(self.system, request) else { return Ok(false) };
+        self.wait(turn.delay)?;
+        let (reply, is_cut) = (turn.reply(session), turn.is_cut());
+        let frames = self.frames(&reply)?;
         self.send(&frames[..if is_cut { frames.len() / 2 } else { frames.len() }])?;
         Ok(!reply.ends && !is_cut)
     }
@@ -151,11 +186,14 @@ impl Connection<'_> {
         Ok(())
     }
 
-    fn frames(&self, reply: &Reply) -> Vec<u8> {
+    fn frames(&self, reply: &Reply) -> io::Result<Vec<u8>> {
         let options = &self.system.options;
         let pieces = reply.records.chunks(options.frame_bytes.max(1).into());
         let (count, mut out) = (pieces.len(), Vec::with_capacity(reply.records.len() + pieces.len() * 100));
         for (number, piece) in (1..).zip(pieces) {
+            let protected = self.snc.borrow_mut().as_mut().map(|channel| channel.protect(piece));
+            let protected = protected.transpose().map_err(io::Error::other)?;
+            let piece = protected.as_deref().unwrap_or(piece);
             let is_send = number == 1 || options.send_continuation;
             let mut header = Header {
                 function: if is_send { function::SAP_SEND } else { function::RECEIVE },
@@ -178,15 +216,6 @@ impl Connection<'_> {
             }
             frame::write_message(&mut out, &[&header.to_bytes(), piece]);
         }
-        out
+        Ok(out)
     }
-}
-
-/// Damages the closing tag of the record in the middle. There is no checksum, so other damage could go unnoticed.
-fn corrupt(records: &mut [u8]) {
-    let (mut reader, mut end) = (Reader::new(records), 0);
-    while let Some((_, value)) = reader.read().ok().flatten().filter(|_| end <= records.len() / 2) {
-        end += value.len() + 6;
-    }
-    records[end - 1] ^= 0xff;
 }

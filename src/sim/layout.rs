@@ -1,6 +1,6 @@
 //! Dictionary types as ABAP holds them in memory, and flat structures as they travel.
 
-use super::{format, value};
+use super::{Options, format, value};
 use crate::abap::{DataType, Field};
 use crate::rfc::record::BLANK;
 
@@ -91,6 +91,14 @@ pub fn abap_type(field: &Field) -> (&'static str, usize, usize) {
     }
 }
 
+/// Like [`abap_type`], as the dictionary states it. Without Unicode a character has one byte.
+pub fn stated_type(field: &Field, options: &Options) -> (&'static str, usize, usize) {
+    match abap_type(field) {
+        (code @ ("C" | "N" | "D" | "T"), bytes, _) if !options.is_unicode() => (code, bytes / 2, 1),
+        same => same,
+    }
+}
+
 /// Where the fields of a structure lie.
 pub struct Layout<'a> {
     fields: &'a [Field],
@@ -103,8 +111,17 @@ pub struct Layout<'a> {
 
 impl<'a> Layout<'a> {
     pub fn of(fields: &'a [Field]) -> Self {
+        Self::by(fields, abap_type)
+    }
+
+    /// The layout that the dictionary states. Only the offsets and the width are of use.
+    pub fn stated(fields: &'a [Field], options: &Options) -> Self {
+        Self::by(fields, |field| stated_type(field, options))
+    }
+
+    fn by(fields: &'a [Field], type_of: impl Fn(&Field) -> (&'static str, usize, usize)) -> Self {
         let (mut offsets, mut used, mut widest) = (Vec::new(), 0usize, 1);
-        for (_, bytes, alignment) in fields.iter().map(abap_type) {
+        for (_, bytes, alignment) in fields.iter().map(type_of) {
             offsets.push(used.next_multiple_of(alignment));
             used = used.next_multiple_of(alignment) + bytes;
             widest = widest.max(alignment);

@@ -12,6 +12,7 @@ mod demo;
 mod dictionary;
 mod extractor;
 mod format;
+mod front;
 mod functions;
 mod gateway;
 mod http;
@@ -26,8 +27,10 @@ mod reply;
 mod request;
 mod select;
 mod session;
+mod snc;
 mod system;
 mod table;
+mod turn;
 mod value;
 
 use std::io;
@@ -42,6 +45,8 @@ pub use options::{Notation, Options};
 pub use read_table::Read;
 pub use system::{Fault, Stats, System};
 
+use crate::rfc::gss::Library;
+
 /// The logon that every protocol accepts.
 pub const CLIENT: &str = "100";
 pub const USER: &str = "DEMO";
@@ -54,6 +59,8 @@ pub enum Error {
     Listen { port: u16, cause: io::Error },
     #[error("the simulator can't set up TLS: {0}")]
     Tls(String),
+    #[error("the simulator can't set up SNC: {0}")]
+    Snc(String),
     /// A definition or a row that is not valid.
     #[error("{place}: {cause}")]
     Data { place: String, cause: String },
@@ -77,6 +84,7 @@ pub struct Simulator {
 impl Simulator {
     /// Returns once both ports accept connections.
     pub fn start(options: Options) -> Result<Self, Error> {
+        options.snc_lib.as_deref().map(Library::load).transpose().map_err(Error::Snc)?;
         let system = Arc::new(System::new(options)?);
         system.start_deltaq()?;
         let rfc = Listener::start(system.options.port, &system, gateway::serve)?;

@@ -53,6 +53,28 @@ pub struct Options {
     #[arg(long, help_heading = "HTTP")]
     pub negotiate: bool,
 
+    /// The password that a route's first SAProuter asks for; again for the next
+    #[arg(long = "router-password", value_name = "TEXT", help_heading = "Ways in")]
+    pub router_passwords: Vec<String>,
+    /// Demand SNC on the RFC port, through this GSS-API library and its default key
+    #[arg(long, value_name = "FILE", help_heading = "Ways in")]
+    pub snc_lib: Option<PathBuf>,
+    /// The lowest level of SNC to accept: 1 authentication, 2 integrity, 3 encryption
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u8).range(1..=3), help_heading = "Ways in")]
+    pub snc_qop: u8,
+    /// Switch off WebSocket RFC and SOAP
+    #[arg(long, help_heading = "Ways in")]
+    pub no_web_rfc: bool,
+    /// Send each reply as one WebSocket message, not in pieces of --frame-bytes
+    #[arg(long, help_heading = "Ways in")]
+    pub whole_messages: bool,
+    /// Keep the blanks at the end of text in SOAP
+    #[arg(long, help_heading = "Ways in")]
+    pub soap_padding: bool,
+    /// The code page to name; one that is not 41NN also makes the dictionary count a byte for a character
+    #[arg(long, value_name = "N", default_value_t = 4103, value_parser = value_parser!(u16).range(1000..10_000), help_heading = "Ways in")]
+    pub code_page: u16,
+
     #[command(flatten)]
     pub odata: ODataOptions,
 
@@ -143,6 +165,12 @@ pub struct Options {
 
     #[command(flatten)]
     pub deltaq: super::DeltaqOptions,
+}
+
+impl Options {
+    pub(super) fn is_unicode(&self) -> bool {
+        self.code_page / 100 == 41
+    }
 }
 
 impl Default for Options {

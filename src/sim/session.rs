@@ -27,14 +27,23 @@ pub struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    /// Checks the credentials and runs the call that comes with them.
-    pub fn log_on(system: &'a System, request: &Request) -> (Option<Self>, Reply) {
-        system.count(|stats| stats.logons += 1);
+    /// A session for a caller whose credentials have been checked.
+    pub fn open(system: &'a System, id: &[u8], compress: bool, deltas: bool) -> Self {
+        system.count(|stats| {
+            stats.open_connections += 1;
+            stats.peak_connections = stats.peak_connections.max(stats.open_connections);
+        });
+        Self { system, id: id.into(), compress, deltas }
+    }
+
+    /// Checks the credentials and runs the call that comes with them. A caller who `is_known` from SNC or HTTP may
+    /// leave out user and password.
+    pub fn log_on(system: &'a System, request: &Request, is_known: bool) -> (Option<Self>, Reply) {
         let text = |tag| request.decode(request.record(tag).unwrap_or_default());
         let given = request.record(tag::PASSWORD).and_then(password::unscramble).unwrap_or_default();
         let accepted = text(tag::CLIENT) == CLIENT
-            && text(tag::USER).eq_ignore_ascii_case(USER)
-            && (given == PASSWORD.as_bytes() || given == record::utf16(PASSWORD));
+            && (text(tag::USER).eq_ignore_ascii_case(USER) || is_known && text(tag::USER).is_empty())
+            && (given == PASSWORD.as_bytes() || given == record::utf16(PASSWORD) || is_known && given.is_empty());
         let mut records = greeting(system, accepted);
         record::write(&mut records, tag::REPLY, &[]);
         if !accepted {
@@ -42,17 +51,10 @@ impl<'a> Session<'a> {
             record::write(&mut records, tag::END, &[]);
             return (None, Reply { records, ends: true });
         }
-        system.count(|stats| {
-            stats.open_connections += 1;
-            stats.peak_connections = stats.peak_connections.max(stats.open_connections);
-        });
         let capabilities = request.record(tag::CAPABILITIES).and_then(<[u8]>::last).copied().unwrap_or(0);
-        let session = Self {
-            system,
-            id: request.record(tag::SESSION).unwrap_or(&[0; 16]).into(),
-            compress: capabilities & COMPRESSION != 0 && !system.options.no_compression,
-            deltas: request.record(NO_DELTAS).is_none(),
-        };
+        let compress = capabilities & COMPRESSION != 0 && !system.options.no_compression;
+        let id = request.record(tag::SESSION).unwrap_or(&[0; 16]);
+        let session = Self::open(system, id, compress, request.record(NO_DELTAS).is_none());
         // A user who may not make this first call is logged on all the same.
         if let Err(failure) = session.run(request, None, &mut records) {
             record::write_numbers(&mut records, tag::STATUS, &[0]);

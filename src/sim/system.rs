@@ -35,6 +35,10 @@ pub struct Stats {
     pub peak_connections: u64,
     /// Connections that the HTTP port has accepted.
     pub http_connections: u64,
+    /// SAProuters that connections have passed.
+    pub router_hops: u64,
+    /// Questions to the message server.
+    pub group_lookups: u64,
 }
 
 /// What can befall one read call.

@@ -8,7 +8,7 @@ use spile::rfc::{Destination, Direction, Pool, Reply, Request, RfcError, Scalar,
 
 use crate::scripted::{describe_reply, interface_reply, last_frame, serve, success, table_reply};
 
-fn file(name: &str) -> Vec<u8> {
+pub fn file(name: &str) -> Vec<u8> {
     let path = format!("{}/../shared/samples/rfc-wire/{name}", env!("CARGO_MANIFEST_DIR"));
     std::fs::read(&path).unwrap_or_else(|error| panic!("{path}: {error}"))
 }

@@ -20,3 +20,4 @@ mod sap;
 mod scripted;
 mod simulator;
 mod values;
+mod ways;

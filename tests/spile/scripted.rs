@@ -30,7 +30,7 @@ pub fn serve<T: Send + 'static>(script: impl FnOnce(Gateway) -> T + Send + 'stat
     (pool, tokio::task::spawn_blocking(move || script(Gateway(listener))))
 }
 
-pub struct Gateway(TcpListener);
+pub struct Gateway(pub TcpListener);
 
 impl Gateway {
     pub fn accept(&self) -> Peer {

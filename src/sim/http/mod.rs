@@ -2,15 +2,19 @@
 
 mod control;
 mod logon;
+mod soap;
 mod tls;
+mod websocket;
 
 use std::borrow::Cow;
 use std::cell::Cell;
-use std::io;
+use std::io::{self, Write};
 use std::net::TcpStream;
 use std::time::Duration;
 
 use bytes::Bytes;
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use futures::future::LocalBoxFuture;
 use futures::{StreamExt, stream};
 use http_body_util::combinators::UnsyncBoxBody;
@@ -51,6 +55,11 @@ struct Certified;
 fn route(system: &System, request: &Request) -> Answer {
     match request.uri().path() {
         OAUTH_PATH => Answer::Whole(logon::issue_token(system, request)),
+        soap::PATH | websocket::PATH if system.options.no_web_rfc => {
+            Answer::Whole(response(403, "text/html", "<html><body>Service cannot be reached</body></html>"))
+        }
+        soap::PATH => soap::answer(system, request),
+        websocket::PATH => websocket::answer(system, request),
         path if path.starts_with(odata::PATH) => odata::answer(system, request),
         _ => Answer::Whole(control::answer(system, request)),
     }
@@ -126,6 +135,13 @@ pub fn response(status: u16, content_type: &'static str, body: impl Into<Bytes>)
 
 pub fn json(status: u16, body: &serde_json::Value) -> Response {
     response(status, "application/json", format!("{body}\n"))
+}
+
+pub fn compress(reply: &mut Response) {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    let packed = encoder.write_all(reply.body()).and_then(|()| encoder.finish());
+    *reply.body_mut() = packed.expect("memory takes any bytes").into();
+    add_header(reply, "content-encoding", "gzip");
 }
 
 /// Adds a header, unless HTTP can't carry the value.

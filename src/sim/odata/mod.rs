@@ -13,12 +13,10 @@ mod switches;
 mod values;
 mod watch;
 
-use std::io::Write;
 use std::sync::Mutex;
 use std::time::Duration;
 
 use call::{Call, Outcome, Refusal};
-use flate2::{Compression, write::GzEncoder};
 use model::{SERVICES, Service, Set, TABLES, V2_ROOT, V4_ROOT};
 pub use switches::{DeltaLink, ODataOptions};
 use values::Format;
@@ -72,7 +70,7 @@ pub fn answer(system: &System, request: &Request) -> Answer {
     http::add_header(&mut reply, "sap-server", "true");
     let takes_gzip = http::headers(request, "accept-encoding").any(|it| it.contains("gzip"));
     if takes_gzip && !system.options.odata.no_gzip && reply.body().len() >= SMALLEST_GZIP {
-        compress(&mut reply);
+        http::compress(&mut reply);
     }
     system.count(|stats| stats.bytes_sent += reply.body().len() as u64);
     match fault {
@@ -98,13 +96,6 @@ fn scripted(status: u16, headers: &[(&'static str, String)], body: String) -> Re
         http::add_header(&mut reply, name, value);
     }
     reply
-}
-
-fn compress(reply: &mut Response) {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-    let packed = encoder.write_all(reply.body()).and_then(|()| encoder.finish());
-    *reply.body_mut() = packed.expect("memory takes any bytes").into();
-    http::add_header(reply, "content-encoding", "gzip");
 }
 
 fn route(system: &System, request: &Request, seen: &ODataRequest, format: Format) -> Outcome {

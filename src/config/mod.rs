@@ -23,6 +23,7 @@ pub use deltaq::{DeltaqConfig, Name, Profile, Registration};
 pub use entry::{Entry, Value};
 pub use http::{HttpConfig, OAuthConfig};
 pub use system::SystemConfig;
+pub(crate) use system::language;
 pub use way::{Classic, Gateway, LogonGroup, Protection, Server, Snc, Way};
 
 const DEFAULT_FILE: &str = "spile.toml";

@@ -143,7 +143,7 @@ pub(super) fn check_key(key: &str) -> Result<(), String> {
     }
 }
 
-fn language(text: &str) -> Result<char, String> {
+pub(crate) fn language(text: &str) -> Result<char, String> {
     let code = text.to_ascii_uppercase();
     let key = match text.chars().count() {
         1 => code.chars().next(),

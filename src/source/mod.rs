@@ -7,9 +7,11 @@ mod function;
 pub mod hierarchy;
 pub mod images;
 mod odata;
+pub mod odp;
 mod relation;
 mod report;
 mod runtime;
+pub mod sieve;
 mod system;
 mod table;
 

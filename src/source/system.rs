@@ -83,6 +83,11 @@ impl System {
         self.pool.destination().is_encrypted()
     }
 
+    /// SAP's one-letter key of the logon language.
+    pub fn language(&self) -> char {
+        self.config.language
+    }
+
     /// The read options of this system's settings.
     pub fn options(&self) -> ReadOptions {
         self.config.options

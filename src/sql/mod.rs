@@ -18,6 +18,7 @@ mod scan;
 pub mod script;
 mod session;
 pub(crate) mod settings;
+pub mod sources;
 mod table_functions;
 mod translate;
 mod using;

@@ -3,6 +3,7 @@
 //! A kind of source has a file here with its settings and its [`Kind`], a variant of [`Source`], and a place in
 //! [`KINDS`]. It reads its keys through [`Keys`].
 
+mod extractor;
 mod filter;
 mod keys;
 mod layers;
@@ -22,6 +23,7 @@ use std::collections::BTreeSet;
 use chrono::{DateTime, Utc};
 use parquet::basic::Compression;
 
+pub use extractor::{Extracting, Hierarchies};
 pub use filter::Where;
 pub use keys::Keys;
 pub use parameter::assignment;

@@ -1,0 +1,85 @@
+//! Operational Data Provisioning over OData: full reads, initial loads and deltas. SAP forbids ODP over RFC.
+
+mod filter;
+mod find;
+mod subscription;
+
+use std::sync::Arc;
+
+pub use find::{address, find};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+pub use subscription::{Standing, Token};
+
+use super::odata::{Entities, Read, Service};
+use super::sieve::Sieve;
+use super::{Error, System};
+use crate::abap::{Property, ReadOptions};
+use crate::odata::Version;
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_');
+
+/// An entity set that is read as an ODP.
+#[derive(Clone)]
+pub struct Odp {
+    pub entities: Arc<Entities>,
+}
+
+impl Odp {
+    pub async fn open(system: &Arc<System>, service: &str, set: &str) -> Result<Self, Error> {
+        Ok(Self { entities: system.service(service).await?.entities(set)? })
+    }
+
+    /// The ODPs of a service.
+    pub fn all(service: &Arc<Service>) -> Result<Vec<Self>, Error> {
+        let sets = service.metadata().sets.iter().filter(|set| set.is_odp());
+        sets.map(|set| Ok(Self { entities: service.entities(&set.name)? })).collect()
+    }
+
+    pub fn name(&self) -> &str {
+        &self.entities.set().name
+    }
+
+    pub fn properties(&self) -> &[Property] {
+        &self.entities.set().properties
+    }
+
+    pub fn has_delta(&self) -> bool {
+        self.entities.set().tracks_changes
+    }
+
+    /// A read of all rows that leaves any subscription alone. With `$skip`, each page would run the extractor again.
+    pub fn read(&self, columns: Vec<usize>, options: ReadOptions) -> Read {
+        Read { server_paging: true, ..Read::new(self.entities.clone(), columns, options) }
+    }
+
+    /// `read` as the initial load of a subscription. It cancels any that the user has on this service.
+    pub fn initial_load(&self, read: &Read) -> Read {
+        Read { track_changes: true, ..read.clone() }
+    }
+
+    /// `read` for the changes after `token`. The subscription keeps the selections of its initial load.
+    pub fn changes_after(&self, read: &Read, token: &str) -> Read {
+        let token = utf8_percent_encode(&token.replace('\'', "''"), ESCAPED).to_string();
+        let link = match self.version() {
+            Version::V2 => format!("{}?!deltatoken='{token}'", self.name()),
+            Version::V4 => format!("{}?$deltatoken={token}", self.name()),
+        };
+        Read { link: Some(link), condition: None, ..self.initial_load(read) }
+    }
+
+    /// The `$filter` for the selections on the columns that pass `is_sent`. SAP's answer may hold more rows.
+    pub fn condition(&self, sieve: &Sieve, is_sent: impl Fn(&str) -> bool) -> Option<String> {
+        let parts = sieve.ranges().filter(|(name, ..)| is_sent(name)).filter_map(|(name, _, ranges)| {
+            filter::condition(self.version(), &self.properties()[self.entities.column(name).ok()?], ranges)
+        });
+        Some(parts.collect::<Vec<_>>().join(" and ")).filter(|condition| !condition.is_empty())
+    }
+
+    fn version(&self) -> Version {
+        self.entities.service().metadata().version
+    }
+
+    fn fault(&self, reason: &str) -> Error {
+        Error::Unreadable { table: self.name().into(), reason: reason.into() }
+    }
+}

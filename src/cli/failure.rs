@@ -6,9 +6,10 @@ use std::io::{self, Write};
 use datafusion::arrow::error::ArrowError;
 use datafusion::common::DataFusionError;
 
+use super::table::printable;
 use crate::config::ConfigError;
-use crate::source;
 use crate::sql::diagnosis;
+use crate::{job, source};
 
 #[derive(Debug)]
 pub enum Failure {
@@ -21,22 +22,26 @@ pub enum Failure {
 }
 
 impl Failure {
+    pub fn message(&self) -> &str {
+        match self {
+            Self::Usage(message) | Self::Run(message) => message,
+            Self::Interrupted | Self::Terminated | Self::OutputClosed => "cancelled",
+        }
+    }
+
     /// Prints the message, and returns the exit code.
     pub fn report(&self) -> u8 {
-        let (message, code) = match self {
-            Self::Usage(message) => (message.as_str(), 2),
-            Self::Run(message) => (message.as_str(), 1),
-            Self::Interrupted | Self::Terminated => ("cancelled", 1),
-            Self::OutputClosed => return 0,
-        };
-        note(&format!("error: {message}"));
-        code
+        if matches!(self, Self::OutputClosed) {
+            return 0;
+        }
+        note(&format!("error: {}", self.message()));
+        if matches!(self, Self::Usage(_)) { 2 } else { 1 }
     }
 }
 
 /// A line on stderr. Unlike `eprintln!`, it does not panic when stderr is closed.
 pub fn note(line: &str) {
-    writeln!(io::stderr(), "{line}").ok();
+    writeln!(io::stderr(), "{}", printable(line.into())).ok();
 }
 
 impl From<io::Error> for Failure {
@@ -57,6 +62,12 @@ impl From<ConfigError> for Failure {
 impl From<source::Error> for Failure {
     fn from(error: source::Error) -> Self {
         unwrap(&error)
+    }
+}
+
+impl From<job::Error> for Failure {
+    fn from(error: job::Error) -> Self {
+        if error.is_config() { Self::Usage(error.to_string()) } else { Self::Run(error.to_string()) }
     }
 }
 

@@ -1,14 +1,18 @@
 //! The `spile` command: arguments in, results on stdout, everything else on stderr.
 
+mod check;
 mod dictionary;
 mod failure;
 mod interrupt;
+mod jobs;
 mod output;
 mod progress;
+mod run;
 mod shell;
 mod simulator;
 mod sql;
 pub(crate) mod table;
+mod targets;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -17,6 +21,7 @@ use clap::{Parser, Subcommand};
 
 use crate::Spile;
 use crate::config::Config;
+use crate::job::Jobs;
 use failure::Failure;
 use interrupt::Interrupt;
 
@@ -26,7 +31,7 @@ The system `demo` is a simulator that needs no setup:
   spile describe demo.vbak
   spile sql \"SELECT vbeln, erdat, netwr FROM demo.vbak LIMIT 5\"";
 
-/// Reads SAP tables into SQL and Parquet
+/// Reads SAP into SQL, Parquet and Delta Lake
 #[derive(Parser)]
 #[command(name = "spile", version, after_help = EXAMPLES)]
 struct Arguments {
@@ -44,10 +49,20 @@ struct Arguments {
 enum Command {
     /// Runs SQL from the argument, a file or stdin, or opens a shell
     Sql(sql::Arguments),
+    /// Runs the jobs of spile.toml
+    Run(run::Arguments),
+    /// Shows jobs' last runs, row counts and positions
+    Status(targets::Status),
+    /// Compares jobs' targets with SAP, by keys, counts and sums
+    Verify(targets::Targets),
+    /// Joins the small files of jobs' targets, and deletes old ones
+    Compact(targets::Compact),
     /// Finds tables by name or description
     Tables(dictionary::Tables),
     /// Shows a table's fields
     Describe(dictionary::Describe),
+    /// Tests each step of access, and says what to ask the SAP administrator for
+    Check(check::Arguments),
     /// Serves a simulated SAP system on the loopback interface
     Sim(simulator::Arguments),
 }
@@ -66,21 +81,27 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 async fn run(Arguments { config, env, command }: Arguments) -> Result<(), Failure> {
     let load = || Config::load(config.as_deref(), env.as_deref());
     match command {
-        Command::Sql(sql) => connected(&load()?, async |spile| sql.run(spile).await).await,
-        Command::Tables(tables) => {
-            connected(&load()?, async |spile| Interrupt::listen()?.cancels(tables.run(spile)).await).await
-        }
-        Command::Describe(describe) => {
-            connected(&load()?, async |spile| Interrupt::listen()?.cancels(describe.run(spile)).await).await
-        }
+        Command::Sql(sql) => connected(&load()?, async |jobs| sql.run(jobs).await).await,
+        Command::Run(run) => cancellable(&load()?, async |jobs| run.run(jobs).await).await,
+        Command::Status(status) => cancellable(&load()?, async |jobs| status.run(jobs).await).await,
+        Command::Verify(targets) => cancellable(&load()?, async |jobs| targets.verify(jobs).await).await,
+        Command::Compact(compact) => cancellable(&load()?, async |jobs| compact.run(jobs).await).await,
+        Command::Tables(tables) => cancellable(&load()?, async |jobs| tables.run(jobs.spile()).await).await,
+        Command::Describe(describe) => cancellable(&load()?, async |jobs| describe.run(jobs.spile()).await).await,
+        Command::Check(check) => cancellable(&load()?, async |jobs| check.run(jobs).await).await,
         Command::Sim(sim) => sim.run().await,
     }
 }
 
-/// Runs `work` with the configured systems and `demo`. However it ends, no call is left running.
-async fn connected(config: &Config, work: impl AsyncFnOnce(&Spile) -> Result<(), Failure>) -> Result<(), Failure> {
+/// Runs `work` with the configured jobs and systems, and `demo`. However it ends, no call is left running.
+async fn connected(config: &Config, work: impl AsyncFnOnce(&Jobs) -> Result<(), Failure>) -> Result<(), Failure> {
     let spile = Spile::with_demo(config);
-    let outcome = work(&spile).await;
+    let outcome = work(&Jobs::new(config, &spile)).await;
     spile.close().await;
     outcome
+}
+
+/// The same, until Ctrl-C.
+async fn cancellable(config: &Config, work: impl AsyncFnOnce(&Jobs) -> Result<(), Failure>) -> Result<(), Failure> {
+    connected(config, async |jobs| Interrupt::listen()?.cancels(work(jobs)).await).await
 }

@@ -30,6 +30,14 @@ impl Progress {
         Self(Some((bar.clone(), tokio::spawn(follow(bar, report)))))
     }
 
+    /// Runs `print` with the bar out of the way, and then shows it again.
+    pub fn above(&self, print: impl FnOnce()) {
+        match &self.0 {
+            Some((bar, _)) => bar.suspend(print),
+            None => print(),
+        }
+    }
+
     /// Writes to stdout, with the bar out of the way.
     pub fn print(&self, text: &[u8]) -> io::Result<()> {
         let mut stdout = io::stdout().lock();

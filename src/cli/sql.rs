@@ -19,6 +19,7 @@ use super::progress::Progress;
 use super::shell;
 use crate::Spile;
 use crate::config::read_text;
+use crate::job::Jobs;
 use crate::sql::script::{self, Parameter, ScriptError};
 use crate::sql::{copy, joins};
 
@@ -44,7 +45,7 @@ fn not_an_option(text: &str) -> Result<String, &'static str> {
 }
 
 impl Arguments {
-    pub async fn run(self, spile: &Spile) -> Result<(), Failure> {
+    pub async fn run(self, jobs: &Jobs) -> Result<(), Failure> {
         let unreadable = |name: &str, error| Failure::Usage(format!("cannot read {name}: {error}"));
         let sql = match (self.sql, self.file) {
             (Some(sql), _) => Some(sql),
@@ -54,7 +55,7 @@ impl Arguments {
             (None, None) if io::stdin().is_terminal() => None,
             (None, _) => Some(read_text(io::stdin()).map_err(|error| unreadable("stdin", error))?),
         };
-        let (context, interrupt) = (spile.context()?, Interrupt::listen()?);
+        let (spile, context, interrupt) = (jobs.spile(), jobs.context()?, Interrupt::listen()?);
         joins::make_cancellable(&context);
         let mut session = Session { spile, context, interrupt, format: self.format, parameters: self.parameters };
         match sql {

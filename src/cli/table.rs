@@ -77,7 +77,7 @@ impl Table {
 }
 
 /// Control characters in SAP's data must not reach the terminal.
-fn printable(cell: String) -> String {
+pub fn printable(cell: String) -> String {
     let unprintable = |c: char| c.is_control() && c != '\n';
     if !cell.contains(unprintable) {
         return cell;

@@ -1,6 +1,25 @@
 //! Jobs: one run from a source to a target in the lake.
 
+mod catalog;
+mod error;
 mod expression;
+mod feed;
+mod identity;
+mod jobs;
+mod landing;
+mod outcome;
+mod run;
+mod schedule;
 pub mod settings;
+mod shape;
+mod state;
+mod status;
+mod verify;
 
+pub use error::{Error, Result};
+pub use jobs::Jobs;
+pub use outcome::{Outcome, Status};
+use run::Run;
 pub use settings::{Job, Overrides};
+pub use status::{Past, Standing};
+pub use verify::{Comparison, Strays, Sums};

@@ -10,6 +10,7 @@ use crate::rfc::Request;
 
 /// Places in RFCSI, the structure that `RFC_SYSTEM_INFO` exports, in characters.
 const SYSTEM_ID: std::ops::Range<usize> = 53..61;
+const RELEASE: std::ops::Range<usize> = 111..115;
 const ZONE: std::ops::Range<usize> = 130..136;
 const SUMMER_TIME: std::ops::Range<usize> = 136..137;
 
@@ -33,6 +34,12 @@ impl System {
     pub async fn id(self: &Arc<Self>) -> Result<String, Error> {
         let [id] = self.info([SYSTEM_ID]).await?;
         Ok(id)
+    }
+
+    /// The system's name and release, in words.
+    pub async fn release(self: &Arc<Self>) -> Result<String, Error> {
+        let [id, release] = self.info([SYSTEM_ID, RELEASE]).await?;
+        Ok(format!("system {id}, release {release}"))
     }
 
     /// SAP has no function for the time alone, but its connection test greets with it.

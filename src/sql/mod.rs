@@ -23,4 +23,5 @@ mod table_functions;
 mod translate;
 mod using;
 
+pub(crate) use provider::systems_of;
 pub use session::Spile;

@@ -1,19 +1,23 @@
 //! Any source in SAP, as the planner sees it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use async_trait::async_trait;
 use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::catalog::default_table_source::source_as_provider;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::DFSchema;
+use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result;
 use datafusion::logical_expr::expr_rewriter::unnormalize_col;
-use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
+use datafusion::logical_expr::{Expr, LogicalPlan, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 
 use super::scan::SapScanExec;
 use super::translate::translate;
+use crate::abap::metadata;
 use crate::source::filter::Filter;
 use crate::source::{Query, Relation, Report};
 
@@ -38,6 +42,21 @@ impl SapTable {
     pub fn mark_joined(&self) {
         self.is_joined.store(true, Relaxed);
     }
+}
+
+/// The SAP systems that a plan reads itself, and not through a file or a job's target.
+pub fn systems_of(plan: &LogicalPlan) -> Result<BTreeSet<String>> {
+    let mut systems = BTreeSet::new();
+    plan.apply_with_subqueries(|node| {
+        if let LogicalPlan::TableScan(scan) = node
+            && source_as_provider(&scan.source).is_ok_and(|table| table.is::<SapTable>())
+        {
+            let schema = scan.source.schema();
+            systems.extend(schema.fields().iter().find_map(|field| field.metadata().get(metadata::SYSTEM)).cloned());
+        }
+        Ok(TreeNodeRecursion::Continue)
+    })?;
+    Ok(systems)
 }
 
 #[async_trait]

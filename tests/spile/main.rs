@@ -2,14 +2,17 @@
 
 mod call;
 mod captured;
+mod check;
 mod cli;
 mod comparisons;
 mod config;
 mod copy;
 mod csv;
 mod currency;
+mod desk;
 mod extractors;
 mod functions;
+mod jobs;
 mod paging;
 mod parquet;
 mod peers;

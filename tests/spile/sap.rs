@@ -41,17 +41,8 @@ impl Sap {
         self
     }
 
-    /// Each row of the result as its cells, joined by commas.
     pub async fn try_rows(&self, sql: &str) -> Result<Vec<String>> {
-        let format = FormatOptions::new().with_null("NULL");
-        let mut rows = Vec::new();
-        for batch in self.context.sql(sql).await?.collect().await? {
-            let columns: Vec<_> =
-                batch.columns().iter().map(|column| ArrayFormatter::try_new(column, &format).unwrap()).collect();
-            let cells = |row| columns.iter().map(|column| column.value(row).to_string()).collect::<Vec<_>>();
-            rows.extend((0..batch.num_rows()).map(|row| cells(row).join(",")));
-        }
-        Ok(rows)
+        rows_of(&self.context, sql).await
     }
 
     pub async fn rows(&self, sql: &str) -> Vec<String> {
@@ -85,6 +76,19 @@ impl Sap {
     pub fn assert_no_dump(&self) {
         assert_eq!(self.sim.stats().short_dumps, 0);
     }
+}
+
+/// Each row of the result as its cells, joined by commas.
+pub async fn rows_of(context: &SessionContext, sql: &str) -> Result<Vec<String>> {
+    let format = FormatOptions::new().with_null("NULL");
+    let mut rows = Vec::new();
+    for batch in context.sql(sql).await?.collect().await? {
+        let columns: Vec<_> =
+            batch.columns().iter().map(|column| ArrayFormatter::try_new(column, &format).unwrap()).collect();
+        let cells = |row| columns.iter().map(|column| column.value(row).to_string()).collect::<Vec<_>>();
+        rows.extend((0..batch.num_rows()).map(|row| cells(row).join(",")));
+    }
+    Ok(rows)
 }
 
 pub fn sorted(mut rows: Vec<String>) -> Vec<String> {

@@ -1,5 +1,6 @@
 //! Finds out which read functions a system has, and picks one for each field of a table.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use tokio::sync::OnceCell;
@@ -77,6 +78,18 @@ pub struct Functions {
 async fn has(system: &System, function: &str, parameters: &[&str]) -> Result<bool, Error> {
     let interface = with_retries(|| system.pool.interface(function)).await.map_err(|error| system.failed(error))?;
     Ok(interface.is_some_and(|interface| parameters.iter().all(|name| interface.has(name))))
+}
+
+/// The read functions that a system has, in words.
+pub async fn read_functions(system: Arc<System>) -> Result<String, Error> {
+    let mut found = Vec::new();
+    for function in [STANDARD, BBP].into_iter().chain(WIDE) {
+        found.extend(has(&system, function, &[]).await?.then_some(function));
+    }
+    match found.first() {
+        Some(&STANDARD) => Ok(found.join(", ")),
+        _ => Err(Error::Internal(format!("there is no {STANDARD}; read this system through OData"))),
+    }
 }
 
 pub async fn is_rewrite(system: &System) -> Result<bool, Error> {

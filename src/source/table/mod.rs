@@ -29,7 +29,7 @@ use arrow::datatypes::{Schema, SchemaRef};
 use futures::TryStreamExt;
 use tokio::sync::OnceCell;
 
-pub(super) use self::access::Functions;
+pub(super) use self::access::{Functions, generation, read_functions};
 pub use self::changes::Changed;
 pub use self::currency::adjust_amounts;
 pub use self::key_lists::KeyList;
@@ -172,7 +172,7 @@ impl Table {
         let refused = |problem| Error::Condition { table: self.name().into(), problem };
         let condition = parse_condition(text, self.name(), self.fields(), self.takes_escape()).map_err(refused)?;
         let table = self.clone();
-        let generation = spawn(async move { access::generation(&table).await }).await?;
+        let generation = spawn(async move { generation(&table).await }).await?;
         if generation.screens(&format!(" {condition} ")) {
             return Err(refused(
                 "SAP refuses and logs a condition that holds { } |, a lone bracket, or a word like SELECT, UPDATE, \

@@ -1,0 +1,111 @@
+//! What a target records of where its rows come from, and the refusal of rows from elsewhere.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::abap::{ReadOptions, Replacement, digits_of_day};
+use crate::source::{self, System};
+
+/// The SAP system and client behind a target.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Origin {
+    /// The name in `spile.toml`.
+    pub name: String,
+    pub address: String,
+    /// SAP's three letters. Empty for a source that is not read over RFC.
+    pub id: String,
+    pub client: String,
+}
+
+impl Origin {
+    /// Asks the system for its id, over RFC.
+    pub async fn of(system: &Arc<System>) -> Result<Self, source::Error> {
+        Ok(Self { id: system.id().await?, ..Self::configured(system) })
+    }
+
+    /// What the settings alone say.
+    pub fn configured(system: &System) -> Self {
+        Self {
+            name: system.name().into(),
+            address: system.address(),
+            id: String::new(),
+            client: system.client().into(),
+        }
+    }
+
+    /// A system may be renamed or move. If it did both, only its id would tell it from a copy of itself.
+    fn is_same_system(&self, other: &Self) -> bool {
+        self.id == other.id && (self.name == other.name || self.address == other.address)
+    }
+
+    fn describe(&self) -> String {
+        format!("{} ({})", self.name, format!("{} at {}", self.id, self.address).trim_start())
+    }
+}
+
+/// All that must stay the same from one run into a target to the next.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Identity {
+    /// None for a SQL query.
+    pub origin: Option<Origin>,
+    /// Such as `table VBAK`.
+    pub source: String,
+    /// The settings that the stored rows and the position depend on, by their key in `spile.toml`.
+    pub settings: BTreeMap<String, String>,
+}
+
+impl Identity {
+    pub fn new(origin: Option<Origin>, source: String) -> Self {
+        Self { origin, source, settings: BTreeMap::new() }
+    }
+
+    pub fn with(mut self, key: &str, value: impl ToString) -> Self {
+        self.settings.insert(key.into(), value.to_string());
+        self
+    }
+
+    /// Adds the options that change what a stored value reads as.
+    pub fn with_rules(self, options: &ReadOptions) -> Self {
+        self.with_rules_of("", options)
+    }
+
+    /// The same for one of several systems, whose keys start with `prefix`.
+    pub(super) fn with_rules_of(self, prefix: &str, options: &ReadOptions) -> Self {
+        let text = |replacement| match replacement {
+            Replacement::Date(day) => digits_of_day(day).unwrap_or_default(),
+            other => format!("{other:?}").to_lowercase(),
+        };
+        let rules = [
+            ("converts_dates", options.dates.converts.to_string()),
+            ("min_date_replacement", text(options.dates.min)),
+            ("max_date_replacement", text(options.dates.max)),
+            ("invalid_date_replacement", text(options.dates.invalid)),
+            ("adjust_currency_decimals", options.adjust_currency_decimals.to_string()),
+        ];
+        rules.into_iter().fold(self, |identity, (key, value)| identity.with(&format!("{prefix}{key}"), value))
+    }
+
+    /// How this run differs from the one that wrote `stored`. A setting counts if both runs record it.
+    pub(super) fn conflict(&self, stored: &Self) -> Option<String> {
+        let (now, then) = (self.origin.clone().unwrap_or_default(), stored.origin.clone().unwrap_or_default());
+        if self.source != stored.source {
+            return Some(format!("holds {}, and this job reads {}", stored.source, self.source));
+        }
+        if !now.is_same_system(&then) {
+            return Some(format!(
+                "holds rows of the system {}, and this job reads {}",
+                then.describe(),
+                now.describe()
+            ));
+        }
+        if now.client != then.client {
+            return Some(format!("holds rows of client {}, and this job reads client {}", then.client, now.client));
+        }
+        stored.settings.iter().find_map(|(key, then)| {
+            let now = self.settings.get(key).filter(|now| *now != then)?;
+            Some(format!("was loaded with {key} = {then:?}, and this job has {now:?}"))
+        })
+    }
+}

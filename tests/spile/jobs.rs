@@ -1,0 +1,9 @@
+//! Jobs, from SAP to their targets.
+
+mod command;
+pub mod faulty_store;
+mod incremental;
+mod kills;
+mod loads;
+pub mod nightly;
+mod resume;

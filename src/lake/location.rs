@@ -23,6 +23,11 @@ impl Location {
     pub fn parse(text: &str, start: &Self) -> Result<Self> {
         let refused = |problem: &dyn fmt::Display| Error::Location(problem.to_string());
         if !text.contains("://") {
+            if let Some((scheme, _)) =
+                text.split_once(':').filter(|_| Url::parse(text).is_ok_and(|url| cloud::is_cloud(&url)))
+            {
+                return Err(refused(&format!("a cloud location starts with {scheme}://")));
+            }
             return match start {
                 Self::Store(store, key) if !Path::new(text).is_absolute() => {
                     let parts = key.as_ref().split('/').chain(text.split(['/', '\\']));
@@ -30,7 +35,8 @@ impl Location {
                     Ok(Self::Store(store.clone(), Key::parse(parts.join("/")).map_err(|error| refused(&error))?))
                 }
                 Self::Store(..) => Self::local(Path::new(text)),
-                Self::Local(folder) => Self::local(&folder.join(text)),
+                // A file from Windows means folders by its backslashes.
+                Self::Local(folder) => Self::local(&folder.join(text.replace('\\', std::path::MAIN_SEPARATOR_STR))),
             };
         }
         let url = Url::parse(text).map_err(|error| refused(&error))?;
@@ -39,6 +45,9 @@ impl Location {
         }
         if url.scheme() == "file" {
             return Self::local(&url.to_file_path().map_err(|()| refused(&"write a file URL as file:///folder"))?);
+        }
+        if !url.has_host() {
+            return Err(refused(&"it names no bucket or container"));
         }
         let store =
             ObjectStoreUrl::parse(url[..Position::BeforePath].to_lowercase()).map_err(|error| refused(&error))?;

@@ -19,6 +19,7 @@ pub mod script;
 mod session;
 pub(crate) mod settings;
 pub mod sources;
+mod stores;
 mod table_functions;
 mod translate;
 mod using;

@@ -38,7 +38,7 @@ pub enum Value {
 
 impl Value {
     /// The value's tokens, in a place between two others.
-    fn tokens(&self, before: &Token, after: &Token) -> Vec<Token> {
+    pub(crate) fn tokens(&self, before: &Token, after: &Token) -> Vec<Token> {
         let (word, text) = (Token::make_keyword, |text: &str| Token::SingleQuotedString(text.into()));
         let is_counted = wants_count(before) || is_arithmetic(before) || is_arithmetic(after);
         match self {
@@ -139,7 +139,7 @@ fn parameter_name(token: &Token) -> Option<&str> {
     name.filter(|name| is_name(name))
 }
 
-fn is_number(value: &str) -> bool {
+pub(crate) fn is_number(value: &str) -> bool {
     let mut parts = value.strip_prefix('-').unwrap_or(value).splitn(2, '.');
     parts.all(|digits| !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()))
 }

@@ -125,11 +125,11 @@ impl Spile {
         Ok(())
     }
 
-    /// A new context with everything registered, in which files can be queried by their path.
+    /// A new context with everything registered, in which files can be queried by their path or cloud URL.
     pub fn context(&self) -> Result<SessionContext> {
-        let context = SessionContext::new_with_config(SessionConfig::new().with_information_schema(true));
+        let context = super::stores::context(SessionConfig::new().with_information_schema(true))?;
         self.register(&context)?;
-        Ok(context.enable_url_table())
+        Ok(super::stores::with_files(context))
     }
 
     /// Waits until SAP has been told of cancelled calls, and logs off.

@@ -196,7 +196,7 @@ fn settings_take_null_and_dates_and_can_be_reset() {
 #[test]
 fn what_works_elsewhere_gets_a_remedy() {
     let desk = Desk::new();
-    desk.fails(&["sql", "COPY (SELECT 1) TO 's3://b/x.parquet'"], 1, &["no object store", "s3://b", "local paths"]);
+    desk.fails(&["sql", "COPY (SELECT 1) TO 'ftp://b/x.parquet'"], 1, &["cannot use ftp://b", "s3://bucket"]);
     for name in ["a.txt", "a.xlsx", "a.csv.gz"] {
         desk.fails(&["sql", &format!("COPY (SELECT 1) TO '{name}'")], 1, &[".parquet, .csv or .json", "STORED AS"]);
     }

@@ -2,6 +2,7 @@
 
 use crate::abap::is_digits;
 use crate::config::{ConfigError, Entry, Value, guess};
+use crate::sql::script::is_number;
 
 /// A value, with parameters and expressions filled in.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -171,11 +172,6 @@ pub(super) fn flag_of(text: &str) -> Option<bool> {
         "false" | "" | "no" | "0" => Some(false),
         _ => None,
     }
-}
-
-/// Digits, with a minus sign and a decimal point at most.
-pub(crate) fn is_number(text: &str) -> bool {
-    text.strip_prefix('-').unwrap_or(text).splitn(2, '.').all(|digits| !digits.is_empty() && is_digits(digits))
 }
 
 /// `20240131`, for `2024-01-31`.

@@ -3,10 +3,11 @@
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::tokenizer::{Location, Token, Tokenizer};
 
-use super::parameter::{Filled, is_number, name_length};
+use super::parameter::{Filled, name_length};
 use super::template::{self, Piece};
 use super::{Keys, Kind, Source};
 use crate::config::{ConfigError, Value};
+use crate::sql::script;
 
 pub(super) const KIND: Kind = Kind { key: "sql", keys: &[], label: "Sql", object: &[], read };
 
@@ -38,10 +39,10 @@ fn read(keys: &Keys) -> Result<Source, ConfigError> {
         }
     }
     let (tokens, mut results) = (tokens(&marked).map_err(refused)?, results.into_iter());
-    let (mut sql, mut code) = (String::new(), String::new());
+    let (mut sql, mut code) = (String::new(), Vec::new());
     for (place, (token, text)) in tokens.iter().enumerate() {
         let after = tokens[place + 1..].iter().find(|(token, _)| !matches!(token, Token::Whitespace(_)));
-        let after = after.map_or("", |(_, text)| text);
+        let after = after.map_or(&Token::EOF, |(token, _)| token);
         let name = text.strip_prefix(['@', '$']).filter(|name| !name.is_empty() && name_length(name) == name.len());
         sql += &match (token, name) {
             (Token::SingleQuotedString(inner), _) => {
@@ -72,7 +73,7 @@ fn read(keys: &Keys) -> Result<Source, ConfigError> {
             _ => text.to_string(),
         };
         if !matches!(token, Token::Whitespace(_)) {
-            code.extend([" ", text]);
+            code.push(token);
         }
     }
     Ok(Source::Sql(Query { sql: sql.trim().into(), written: written.trim().into() }))
@@ -98,16 +99,19 @@ fn quoted(text: &str) -> String {
 }
 
 /// With blanks around it, lest it run into its neighbours: `1-` and `-1` would open a comment.
-fn literal(value: Filled, before: &str, after: &str) -> Result<String, String> {
-    if let Some((items, [open, close])) = value.clone().in_list(before, after)? {
+fn literal(value: Filled, before: &[&Token], next: &Token) -> Result<String, String> {
+    let previous = before.last().unwrap_or(&&Token::EOF);
+    let before: String = before[before.len().saturating_sub(2)..].iter().map(|token| format!(" {token}")).collect();
+    if let Some((items, [open, close])) = value.clone().in_list(&before, &next.to_string())? {
         return Ok(format!(" {open}{}{close} ", Vec::from_iter(items.iter().map(|item| quoted(item))).join(", ")));
     }
-    let last = before.rsplit(' ').next().unwrap_or_default().to_ascii_uppercase();
-    let counts = [&*last, after].iter().any(|word| ["+", "-", "*", "/", "%"].contains(word))
-        || ["LIMIT", "OFFSET"].contains(&&*last);
-    Ok(match value {
-        Filled::Number(number) => format!(" {number} "),
-        Filled::Loose(number) if counts && is_number(&number) => format!(" {number} "),
-        value => format!(" {} ", quoted(&value.single()?)),
+    let value = match value {
+        Filled::Number(number) => script::Value::Number(number),
+        Filled::Loose(text) => script::Value::Untyped(text),
+        value => script::Value::Text(value.single()?),
+    };
+    Ok(match &value.tokens(previous, next)[..] {
+        [Token::SingleQuotedString(text)] => format!(" {} ", quoted(text)),
+        number => number.iter().map(|token| format!(" {token} ")).collect(),
     })
 }

@@ -36,11 +36,7 @@ impl CopySink {
         let place = if location.scheme() == "file" {
             Place::Local(location.get_url().to_file_path().map_err(|()| plan_datafusion_err!("'{url}' is not a path"))?)
         } else {
-            let store = state.runtime_env().object_store(location).map_err(|_| {
-                let store = location.object_store();
-                plan_datafusion_err!("no object store is registered for {store}; the spile command writes local paths")
-            })?;
-            Place::Store(store, location.prefix().clone())
+            Place::Store(state.runtime_env().object_store(location)?, location.prefix().clone())
         };
         let mut partition_by = Vec::new();
         for (name, _) in &config.table_partition_cols {

@@ -25,7 +25,8 @@ impl Arguments {
         let mut interrupt = Interrupt::listen()?;
         let simulator = Simulator::start(self.options).map_err(|error| Failure::Usage(error.to_string()))?;
         if let Some(file) = &self.write_config {
-            write_config(file, &simulator.config_toml())
+            let ca = simulator.certificates().map(|files| format!("ca_file = '{}'\n", files.ca.display()));
+            write_config(file, &(simulator.config_toml() + &ca.unwrap_or_default()))
                 .map_err(|error| Failure::Usage(format!("cannot write {}: {error}", file.display())))?;
         }
         note(&format!(

@@ -39,7 +39,7 @@ impl Destination {
             }
         };
         let web = web.transpose().map_err(|error| ConfigError(error.to_string()))?.map(Arc::new);
-        let needs_none = system.has_single_sign_on() || (web.is_some() && !system.has_password());
+        let needs_none = system.has_single_sign_on() || (system.http.has_own_logon() && !system.has_password());
         Ok(Self {
             way: system.way.clone(),
             client: system.client.clone(),

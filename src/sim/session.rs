@@ -23,7 +23,8 @@ pub struct Session<'a> {
     system: &'a System,
     id: Vec<u8>,
     compress: bool,
-    deltas: bool,
+    /// Whether the tables that the caller sent come back as changes.
+    pub deltas: bool,
 }
 
 impl<'a> Session<'a> {

@@ -2,6 +2,7 @@
 
 mod captured;
 mod kerberos;
+mod peer;
 mod settings;
 mod snc;
 mod web;
@@ -86,7 +87,7 @@ async fn tables(options: Options, keys: &[&str]) -> Vec<RecordBatch> {
 }
 
 #[tokio::test]
-#[ignore = "needs MIT Kerberos"]
+#[ignore = "needs Python and MIT Kerberos"]
 async fn every_way_in_gives_the_same_batches() {
     if !kerberos::is_ready() {
         return;

@@ -25,7 +25,10 @@ impl<'a> Element<'a> {
             let start = brackets.find(|&at| text.as_bytes()[at] == b'<')?;
             let end = brackets.next()?;
             let tag = &text[start + 1..end];
-            if tag.starts_with(['?', '!']) {
+            if tag.starts_with('!') {
+                // SAP writes no CDATA or comments. To pass over one could lose text.
+                return None;
+            } else if tag.starts_with('?') {
                 continue;
             } else if tag.starts_with('/') {
                 depth = usize::checked_sub(depth, 1)?;
@@ -77,6 +80,7 @@ mod tests {
         let child = |child: Element| format!("{}={}", child.name, child.text(&mut String::new()).unwrap());
         assert_eq!((root.name, root.child_count), ("DATA", 2));
         assert_eq!(root.children().map(child).collect::<Vec<_>>(), ["DATA= a & b > c", "E="]);
+        assert!(Element::first("<WA><![CDATA[text]]></WA>").is_none());
         assert!((0..text.len()).filter_map(|end| text.get(..end)).all(|cut| Element::first(cut).is_none()));
     }
 }

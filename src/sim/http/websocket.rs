@@ -35,16 +35,17 @@ pub fn answer(system: &System, request: &Request) -> Answer {
     add_header(&mut reply, "upgrade", "websocket");
     add_header(&mut reply, "sec-websocket-accept", &accept);
     add_header(&mut reply, "sec-websocket-protocol", PROTOCOL);
-    Answer::Upgrade(reply, |system, _, stream| Box::pin(converse(system, stream)))
+    Answer::Upgrade(reply, |system, request, stream| Box::pin(converse(system, request, stream)))
 }
 
-async fn converse(system: &System, stream: TokioIo<Upgraded>) -> io::Result<()> {
+async fn converse(system: &System, request: Request, stream: TokioIo<Upgraded>) -> io::Result<()> {
     let socket = &mut Socket::from_raw_socket(stream, Role::Server, None).await;
     // SAP does not answer a logon that brings a session id.
     let logon = Some(receive(socket).await?).filter(|logon| logon.record(tag::SESSION).is_none());
     let (session, reply) = Session::log_on(system, &logon.ok_or(ErrorKind::InvalidData)?, true);
     send(system, socket, &reply.records).await?;
-    let Some(session) = session else { return Ok(()) };
+    let Some(mut session) = session else { return Ok(()) };
+    session.deltas &= !headers(&request, "sap-rfc-options").any(|options| options.contains("rfc-delta=off"));
     while let Some(turn) = Turn::begin(system, receive(socket).await?) {
         if !turn.delay.is_zero() && tokio::time::timeout(turn.delay, receive(socket)).await.is_ok() {
             system.count(|stats| stats.cancels += 1);

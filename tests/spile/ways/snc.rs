@@ -10,7 +10,7 @@ use super::{DIRECT, LOGON, kerberos, options, ping, pool};
 use crate::sap::assert_mentions;
 
 pub const LIBRARY: &str = "libgssapi_krb5.so.2";
-pub const KEYS: &str = "snc_lib = 'libgssapi_krb5.so.2'\nsnc_partnername = 'p:SAPServiceSIM@SPILE.TEST'\n";
+pub const KEYS: &str = "snc_lib = 'libgssapi_krb5.so.2'\nsnc_partnername = 'p:CN=SAPServiceSIM@SPILE.TEST'\n";
 const NO_USER: &str = "client = '100'\n";
 
 pub fn simulator(snc_qop: u8) -> Simulator {
@@ -18,7 +18,7 @@ pub fn simulator(snc_qop: u8) -> Simulator {
 }
 
 #[tokio::test]
-#[ignore = "needs MIT Kerberos"]
+#[ignore = "needs Python and MIT Kerberos"]
 async fn a_ticket_logs_on_and_long_calls_pass_at_each_level() {
     if !kerberos::is_ready() {
         return;
@@ -38,7 +38,7 @@ async fn a_ticket_logs_on_and_long_calls_pass_at_each_level() {
 }
 
 #[tokio::test]
-#[ignore = "needs MIT Kerberos"]
+#[ignore = "needs Python and MIT Kerberos"]
 async fn no_logon_is_sent_unless_snc_comes_about() {
     if !kerberos::is_ready() {
         return;
@@ -59,7 +59,7 @@ async fn no_logon_is_sent_unless_snc_comes_about() {
 }
 
 #[test]
-#[ignore = "needs MIT Kerberos"]
+#[ignore = "needs Python and MIT Kerberos"]
 fn a_channel_hides_its_data_and_takes_nothing_changed_repeated_or_weaker() {
     if !kerberos::is_ready() {
         return;
@@ -67,7 +67,8 @@ fn a_channel_hides_its_data_and_takes_nothing_changed_repeated_or_weaker() {
     const DATA: &[u8] = b"salaries of the board";
     let library = Library::load(LIBRARY.as_ref()).unwrap();
     for level in [Protection::Integrity, Protection::Privacy] {
-        let (mut ours, mut theirs) = (Context::towards(library, "SAPServiceSIM", None).unwrap(), Context::new(library));
+        let (mut ours, mut theirs) =
+            (Context::towards(library, "CN=SAPServiceSIM", None).unwrap(), Context::new(library));
         let answer = theirs.accept(&ours.initiate(None).unwrap()).unwrap();
         ours.initiate(Some(&answer)).unwrap();
         let [mut ours, mut theirs] = [ours, theirs].map(|context| Channel { context, mechanism: 2, level });

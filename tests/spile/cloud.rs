@@ -7,9 +7,11 @@ use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
+use serde_json::Value;
+use spile::sim::Simulator;
 use tempfile::TempDir;
 
-use crate::sap::assert_mentions;
+use crate::sap::{assert_mentions, generation};
 
 const ACCOUNT: &str = "spiletest";
 /// Base64, as Azure needs it.
@@ -142,6 +144,67 @@ fn copies_and_reads(cloud: &Cloud) {
         assert_mentions(&message, parts);
         assert!(!message.contains(key), "{message}");
     }
+}
+
+const JOBS: &str = "
+[defaults]
+lake_root = 'CLOUD://lake/sap data'
+columns = ['KUNNR', 'NAME1', 'LAND1']
+[jobs.replaced]
+table = 'KNA1'
+[jobs.merged]
+table = 'KNA1'
+write = 'merge'
+deletes = true
+partition_by = ['LAND1']
+[jobs.joined]
+sql = 'SELECT r.* FROM lake.replaced r JOIN lake.merged m ON r.kunnr = m.kunnr AND r.name1 = m.name1'
+to = 'CLOUD://other/joined'
+format = 'delta'
+";
+
+fn runs_jobs(cloud: &Cloud) {
+    let sap = Simulator::start(generation(3)).unwrap();
+    cloud.write("spile.toml", &(sap.config_toml() + &JOBS.replace("CLOUD", cloud.scheme)));
+    let customer = |number, name| [("KUNNR", number), ("NAME1", name), ("LAND1", "DE")];
+    sap.change("KNA1", &[&customer("CHANGED", "Before"), &customer("GONE", "Gone")], &[]).unwrap();
+    let run = || {
+        let lines = spile(&cloud.folder, cloud.variables(KEY), &["run", "--format", "json"]).unwrap();
+        let customers = cloud.sql("SELECT kunnr, land1, name1 FROM sim.kna1");
+        let customers = Vec::from_iter(customers.iter().map(|row| row.replace('"', "")));
+        for (format, path) in
+            [("parquet", "lake/sap data/replaced"), ("delta", "lake/sap data/merged"), ("delta", "other/joined")]
+        {
+            assert_eq!(cloud.peer(&[format, path, "kunnr", "land1", "name1"]), customers, "{path}");
+        }
+        let mut reports = lines.iter().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        let merged = reports.find(|report| report["job"] == "merged").unwrap();
+        (
+            ["inserted", "updated", "deleted", "unchanged"].map(|key| merged[key].as_u64().unwrap()),
+            customers.len() as u64,
+        )
+    };
+    let (counts, all) = run();
+    assert_eq!(counts, [all, 0, 0, 0]);
+    sap.change("KNA1", &[&customer("CHANGED", "After"), &customer("NEW", "New")], &[&[("KUNNR", "GONE")]]).unwrap();
+    assert_eq!(run(), ([1, 1, 1, all - 2], all));
+    spile(&cloud.folder, cloud.variables(KEY), &["verify", "merged", "replaced"]).unwrap();
+
+    let read = sap.stats().rows_read;
+    assert_mentions(&spile(&cloud.folder, cloud.variables(WRONG_KEY), &["run", "merged"]).unwrap_err(), &["403"]);
+    assert_eq!(sap.stats().rows_read, read, "SAP was read for a target that cannot be written");
+}
+
+#[test]
+#[ignore = "needs MinIO, and Python with pyarrow and deltalake"]
+fn jobs_replace_and_merge_in_s3() {
+    runs_jobs(&Cloud::start("s3"));
+}
+
+#[test]
+#[ignore = "needs Azurite, and Python with pyarrow and deltalake"]
+fn jobs_replace_and_merge_in_azure() {
+    runs_jobs(&Cloud::start("az"));
 }
 
 #[test]

@@ -9,5 +9,5 @@ mod tls;
 pub use client::{Client, transport};
 pub use error::HttpError;
 pub use message::{Reply, Request, Retry};
-pub use tls::tls_config;
+pub use tls::{cryptography, tls_config};
 pub use url::Url;

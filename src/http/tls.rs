@@ -18,10 +18,15 @@ use crate::config::{HttpConfig, read_text};
 
 const FROM_PKCS12: &str = "a .p12 or .pfx file converts with `openssl pkcs12 -in FILE -nodes -out client.pem`";
 
+/// Two providers are linked, so rustls must be told which to use.
+#[allow(deprecated, reason = "ring lacks only post-quantum key exchange, and is the provider that reqwest links")]
+pub fn cryptography() -> Arc<crypto::CryptoProvider> {
+    Arc::new(crypto::ring::default_provider())
+}
+
 /// The TLS settings for connections to `host`.
 pub fn tls_config(config: &HttpConfig, host: &str) -> Result<ClientConfig, HttpError> {
-    #[allow(deprecated, reason = "ring lacks only post-quantum key exchange, and is the provider that reqwest links")]
-    let provider = Arc::new(crypto::ring::default_provider());
+    let provider = cryptography();
     let private = config.ca_file.as_deref().map(|path| certificates("ca_file", path)).transpose()?.unwrap_or_default();
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
 use tokio_rustls::rustls::server::WebPkiClientVerifier;
-use tokio_rustls::rustls::{RootCertStore, ServerConfig, crypto};
+use tokio_rustls::rustls::{RootCertStore, ServerConfig};
 
 use crate::sim::system::System;
 use crate::sim::{Error, Options, USER};
@@ -47,7 +47,7 @@ impl Tls {
         let server = subject("localhost", &["localhost", "127.0.0.1"])?.signed_by(&server_key, &ca)?;
         let client = subject(USER, &[])?.signed_by(&client_key, &ca)?;
 
-        let (provider, mut roots) = (Arc::new(crypto::ring::default_provider()), RootCertStore::empty());
+        let (provider, mut roots) = (crate::http::cryptography(), RootCertStore::empty());
         roots.add(ca.der().clone())?;
         let callers = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone());
         let callers = if require_certificate { callers } else { callers.allow_unauthenticated() };

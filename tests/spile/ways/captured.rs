@@ -9,8 +9,8 @@ use spile::config::{Address, Route};
 use spile::rfc::{Pool, Request, RfcError, dial};
 use tokio::task::JoinHandle;
 use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
-use tokio_rustls::rustls::{ServerConfig, crypto};
 use tokio_tungstenite::tungstenite::Message;
 
 use super::{LOGON, ping, pool_of};
@@ -47,7 +47,7 @@ async fn routes_match_the_captured_ones_and_both_answers_are_understood() {
         }
         // The captured router has another address, which also changes the two lengths.
         let (mut expected, ours) = (file(request), format!("127.0.0.1\0{port}"));
-        let theirs = expected.splice(24..24 + "saprouter.example.com\03299".len(), ours.bytes()).count();
+        let theirs = expected.splice(24..24 + "saprouter.example.com\x003299".len(), ours.bytes()).count();
         [19, 23].into_iter().for_each(|at| expected[at] -= (theirs - ours.len()) as u8);
         assert_eq!(router.await.unwrap(), expected);
     }
@@ -80,7 +80,7 @@ async fn replay<T>(replies: &[Vec<u8>], client: impl AsyncFnOnce(Pool) -> T) -> 
         (rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap(), tempfile::NamedTempFile::new().unwrap());
     std::fs::write(&ca, identity.cert.pem()).unwrap();
     let key = PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der()).into();
-    let tls = ServerConfig::builder_with_provider(crypto::ring::default_provider().into());
+    let tls = ServerConfig::builder_with_provider(spile::http::cryptography());
     let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
     let tls = TlsAcceptor::from(Arc::new(tls.with_single_cert(vec![identity.cert.der().clone()], key).unwrap()));
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();

@@ -7,7 +7,7 @@ use super::{ColumnSpec, Stored};
 const CACHE_LINE: usize = 64;
 
 /// Where a field stands in a row, in UTF-16 units.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Slot {
     pub start: usize,
     pub width: usize,

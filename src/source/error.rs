@@ -32,6 +32,8 @@ pub enum Error {
     #[error("{function} reports an error: {messages}")]
     Reported { function: String, messages: String },
     #[error("{0}")]
+    DeltaQ(String),
+    #[error("{0}")]
     Internal(String),
 }
 

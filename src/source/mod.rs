@@ -2,6 +2,7 @@
 
 pub mod check;
 mod clock;
+pub mod deltaq;
 mod error;
 pub mod filter;
 mod function;

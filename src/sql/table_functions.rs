@@ -14,6 +14,7 @@ use super::Spile;
 use super::provider::SapTable;
 use super::settings::Settings;
 use crate::abap::ReadOptions;
+use crate::source::deltaq::{self, Extraction, FullRead, HierarchyChoice};
 use crate::source::{Call, Error, Read, Relation, System, TableRelation, block_on};
 
 type Opened = BoxFuture<'static, Result<Arc<dyn Relation>, Error>>;
@@ -49,6 +50,20 @@ const FUNCTIONS: &[Function] = &[
                 let read = Read::all(system.service(&texts[0]).await?.entities(&texts[1])?, options);
                 let condition = Some(texts[2].trim().to_owned()).filter(|condition| !condition.is_empty());
                 Ok(Arc::new(Read { condition, ..read }) as _)
+            })
+        },
+    },
+    Function {
+        name: "sap_deltaq",
+        example: "'0MATERIAL_ATTR'",
+        texts: 1..=3,
+        open: |system, texts, options| {
+            Box::pin(async move {
+                let (name, class) = (texts[1].trim_end().to_owned(), texts[2].trim().into());
+                let hierarchy = (!name.is_empty()).then(|| HierarchyChoice { name, class, ..Default::default() });
+                let settings = deltaq::Settings { hierarchy, ..Default::default() };
+                let extraction = Extraction::new(system.datasource(&texts[0]).await?, settings, options)?;
+                Ok(Arc::new(FullRead::new(extraction).await?) as _)
             })
         },
     },

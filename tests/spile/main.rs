@@ -10,6 +10,7 @@ mod config;
 mod copy;
 mod csv;
 mod currency;
+mod deltaq;
 mod desk;
 mod extractors;
 mod functions;

@@ -4,6 +4,7 @@
 
 mod hints;
 mod ordered;
+mod ranges;
 mod set;
 mod text;
 
@@ -140,7 +141,13 @@ impl Filter {
         let mut each = |parts: &[Self]| -> Vec<_> {
             parts.iter().map(|part| part.condition(table, options, LONGEST_LIST, left_out)).collect()
         };
-        let target = |column: usize| Target { table, field: &table.fields()[column], column, options, longest_list };
+        let target = |column: usize| Target {
+            field: &table.fields()[column],
+            may_be_null: table.may_be_null(column),
+            takes_escape: table.takes_escape(),
+            options,
+            longest_list,
+        };
         let (name, condition) = match self {
             Self::All(parts) => return Condition::all(each(parts)),
             Self::Any(parts) => return Condition::any(each(parts)),
@@ -181,9 +188,9 @@ type Sent = Result<Condition, &'static str>;
 
 /// The field that a test is on.
 struct Target<'a> {
-    table: &'a Table,
     field: &'a Field,
-    column: usize,
+    may_be_null: bool,
+    takes_escape: bool,
     options: &'a ReadOptions,
     longest_list: usize,
 }
@@ -210,7 +217,7 @@ impl Target<'_> {
 
     /// The database's NULL reads as the initial value, so it must be found wherever that `passes`.
     fn null_if(&self, passes: bool) -> Condition {
-        let is_needed = passes && self.table.may_be_null(self.column);
+        let is_needed = passes && self.may_be_null;
         if is_needed { Condition::IsNull(self.field.name.clone()) } else { Condition::FALSE }
     }
 }

@@ -81,7 +81,7 @@ impl Target<'_> {
         self.check_comparable()?;
         let field = self.field;
         let (mut sent, mut escape, mut chars) = (String::new(), None, pattern.chars());
-        let escapes = self.table.takes_escape() && ["\\%", "\\_"].iter().any(|escaped| pattern.contains(escaped));
+        let escapes = self.takes_escape && ["\\%", "\\_"].iter().any(|escaped| pattern.contains(escaped));
         let mut ends_in_wildcard = false;
         while let Some(next) = chars.next() {
             let literal = match next {

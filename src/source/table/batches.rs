@@ -20,7 +20,7 @@ const SAMPLE_ROWS: (usize, usize) = (100, 1024);
 pub struct Constants(Mutex<HashMap<usize, ArrayRef>>);
 
 impl Constants {
-    fn repeated(&self, column: usize, value: &ArrayRef, rows: usize) -> Result<ArrayRef, Error> {
+    pub fn repeated(&self, column: usize, value: &ArrayRef, rows: usize) -> Result<ArrayRef, Error> {
         let mut known = self.0.lock();
         if let Some(array) = known.get(&column).filter(|array| array.len() >= rows && &array.slice(0, 1) == value) {
             return Ok(array.clone());

@@ -1,6 +1,6 @@
 //! `spile check`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
@@ -21,6 +21,9 @@ pub struct Arguments {
     /// Saves the findings as JSON for a bug report, without passwords or business data
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
+    /// Saves the layouts and function interfaces that DeltaQ depends on, as JSON
+    #[arg(long, value_name = "FILE")]
+    save_metadata: Option<PathBuf>,
 }
 
 impl Arguments {
@@ -42,7 +45,7 @@ impl Arguments {
                 Verdict::Warning => "warning",
                 Verdict::Failed => "FAILED",
             };
-            let line = printable(format!("{verdict:8} {:15} {}\n", finding.step, finding.text));
+            let line = printable(format!("{verdict:8} {:19} {}\n", finding.step, finding.text));
             Progress::default().print(line.as_bytes()).ok();
             findings.push(finding);
         };
@@ -50,12 +53,21 @@ impl Arguments {
         if let Some(file) = &self.save {
             let report =
                 json!({ "spile": env!("CARGO_PKG_VERSION"), "os": std::env::consts::OS, "findings": findings });
-            std::fs::write(file, format!("{report:#}\n"))
-                .map_err(|error| Failure::Run(format!("cannot write {}: {error}", file.display())))?;
+            save(file, &report)?;
+        }
+        // Another try after a refused logon would bring the user closer to being locked.
+        let is_refused = findings.iter().any(|finding| finding.step == "logon" && finding.verdict == Verdict::Failed);
+        if let Some(file) = self.save_metadata.as_ref().filter(|_| !is_refused) {
+            save(file, &system.deltaq_metadata().await?)?;
         }
         match findings.iter().filter(|finding| finding.verdict == Verdict::Failed).count() {
             0 => Ok(()),
             failed => Err(Failure::Run(format!("{failed} of {} steps failed", findings.len()))),
         }
     }
+}
+
+fn save(file: &Path, json: &serde_json::Value) -> Result<(), Failure> {
+    std::fs::write(file, format!("{json:#}\n"))
+        .map_err(|error| Failure::Run(format!("cannot write {}: {error}", file.display())))
 }

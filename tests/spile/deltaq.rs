@@ -2,6 +2,7 @@
 
 mod faults;
 mod reading;
+mod server;
 
 use std::num::NonZeroUsize;
 use std::time::Duration;
@@ -39,6 +40,6 @@ async fn extraction(sap: &Sap, name: &str, settings: Settings) -> Extraction {
 async fn read(sap: &Sap, name: &str, settings: Settings) -> Result<RecordBatch, String> {
     let extraction = extraction(sap, name, settings).await;
     let schema = extraction.schema().await.map_err(|error| error.to_string())?;
-    let batches: Vec<_> = extraction.read_in_full().try_collect().await.map_err(|error| error.to_string())?;
+    let batches: Vec<_> = extraction.read_in_full(None).try_collect().await.map_err(|error| error.to_string())?;
     Ok(datafusion::arrow::compute::concat_batches(&schema, &batches).unwrap())
 }

@@ -135,6 +135,7 @@ impl Call<'_> {
         let (system, request) = (self.system, self.request);
         match request.function.as_str() {
             "ARFC_DEST_SHIP" => self.run_transaction()?,
+            "API_CREATE_TID" => self.outputs.text("TID", &trfc::Transaction::new_id()),
             "API_CLEAR_TID" => _ = lock(&system.deltaq.executed).remove(&request.text("TID")),
             "IDOC_INBOUND_ASYNCHRONOUS" => system.receive_idocs(request),
             "IDOCTYPE_READ_COMPLETE" => self.idoc_type()?,

@@ -8,7 +8,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Condvar, Mutex};
 
 use crate::rfc::frame::{self, HEADER_LEN, Header, NI_PING, NI_PONG, function};
-use crate::rfc::record::{self, LOGON_PREFIX, Reader, tag};
+use crate::rfc::record::{self, Reader, tag};
 use crate::sim::request::MAX_REQUEST;
 use crate::sim::system::{System, lock};
 use crate::sim::{CLIENT, USER};
@@ -78,7 +78,10 @@ pub fn serve_program(system: &System, stream: &TcpStream) -> io::Result<()> {
     let link = Arc::new(Link { stream: stream.try_clone()?.into(), answers: answers.into() });
     if system.switches().deny_registration {
         let header = Header { function: function::ACCEPT, sap_return_code: DENIED, ..Header::default() };
-        link.send(&[&header.to_bytes(), format!("registration of tp {program_id} not allowed").as_bytes()])?;
+        link.send(&[
+            &header.to_bytes(),
+            format!("*ERR*\0registration of {program_id} not allowed\0*ERR*\0").as_bytes(),
+        ])?;
         return io::copy(&mut { stream }, &mut io::sink()).map(drop);
     }
     let programs = &system.deltaq.programs;
@@ -135,7 +138,7 @@ impl System {
         let conversation = std::array::from_fn(|_| fastrand::u8(b'0'..=b'9'));
         let header = |function| Header { function, conversation, connection_index: 1, ..Header::default() };
         link.send(&[&header(function::REGISTERED).to_bytes(), &[0; 45]]).ok()?;
-        let records = [&LOGON_PREFIX[..], &call_records(function, parameters)].concat();
+        let records = call_records(function, parameters);
         self.count(|stats| stats.bytes_sent += records.len() as u64);
         for (index, piece) in records.chunks(self.options.frame_bytes.max(1).into()).enumerate() {
             let function = if index == 0 { function::ACCEPT_CONVERSATION } else { function::RECEIVE };

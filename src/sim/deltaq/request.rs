@@ -2,6 +2,7 @@
 //!
 //! In ROOSPRMSC, GETTID and GOTTID are the places in the queue at which the last delta starts and ends.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::selection::{IN_INIT, IN_REQUEST, condition};
@@ -12,7 +13,7 @@ use crate::sim::queue::Extraction;
 use crate::sim::reply::Failure;
 use crate::sim::request::Request;
 use crate::sim::system::{System, lock};
-use crate::sim::table::Table;
+use crate::sim::table::{RowId, Table};
 
 /// The segments of a request IDoc.
 pub struct DataRequest {
@@ -99,23 +100,25 @@ impl System {
         }
     }
 
-    /// What the inits so far select.
-    fn initialised(&self, extractor: &Extractor, request: &DataRequest) -> Result<Condition, String> {
-        let of = |init: Record| {
-            let rows =
-                self.records("ROOSPRMSF", &[&request.connection()[..], &[("INITRNR", &init["INITRNR"])]].concat());
-            condition(extractor, &rows, IN_INIT)
+    /// What any of `inits` selects.
+    fn selected_by<'a>(
+        &self,
+        extractor: &Extractor,
+        inits: impl IntoIterator<Item = &'a Record>,
+    ) -> Result<Condition, String> {
+        let of = |init: &Record| {
+            let key = ["OLTPSOURCE", "RLOGSYS", "INITRNR"].map(|name| (name, init[name].as_str()));
+            condition(extractor, &self.records("ROOSPRMSF", &key), IN_INIT)
         };
-        self.records("ROOSPRMSC", &request.connection())
-            .into_iter()
-            .map(of)
-            .collect::<Result<_, _>>()
-            .map(Condition::Any)
+        inits.into_iter().map(of).collect::<Result<_, _>>().map(Condition::Any)
     }
 
     fn initialise(&self, extractor: &Extractor, request: &DataRequest) -> Result<Extraction, String> {
         let selection = condition(extractor, &request.selections, IN_REQUEST)?;
-        let overlap = Condition::All(vec![self.initialised(extractor, request)?, selection.clone()]);
+        let overlap = Condition::All(vec![
+            self.selected_by(extractor, &self.records("ROOSPRMSC", &request.connection()))?,
+            selection.clone(),
+        ]);
         if !self.extract(extractor, &overlap).rows.is_empty() {
             return Err("The selections overlap with those of an earlier init".into());
         }
@@ -138,18 +141,28 @@ impl System {
     /// D gives up the last delta for good. R sends it again, with what has accrued since.
     fn delta(&self, extractor: &Extractor, request: &DataRequest) -> Result<Extraction, String> {
         let (inits, repeats) = (self.records("ROOSPRMSC", &request.connection()), request.head["UPDMODE"] == "R");
-        let start = inits.iter().filter_map(|init| init[if repeats { "GETTID" } else { "GOTTID" }].parse().ok()).min();
-        let start: usize = start.ok_or("There is no delta initialisation")?;
-        if repeats && inits.iter().all(|init| init["DELTARNR"].is_empty()) {
+        let start = |init: &Record| init[if repeats { "GETTID" } else { "GOTTID" }].parse().unwrap_or(0);
+        if inits.is_empty() {
+            return Err("There is no delta initialisation".into());
+        } else if repeats && inits.iter().all(|init| init["DELTARNR"].is_empty()) {
             return Err("There is no delta to repeat".into());
         }
-        let extraction = self.extract_delta(extractor, &self.initialised(extractor, request)?, start..usize::MAX);
+        // An init has no share in the changes that are older than itself.
+        let bounds = Vec::from_iter(inits.iter().map(start).chain([usize::MAX]).collect::<BTreeSet<_>>());
+        let mut extraction = self.extract_delta(extractor, &Condition::Always(false), 0..0);
+        for span in bounds.windows(2) {
+            let selection = self.selected_by(extractor, inits.iter().filter(|init| start(init) <= span[0]))?;
+            let part = self.extract_delta(extractor, &selection, span[0]..span[1]);
+            extraction.table.stored.extend(part.table.stored);
+            extraction.end = part.end;
+        }
+        extraction.rows = (0..extraction.table.stored.len()).map(RowId::Stored).collect();
         let is_quiet = self.switches().quiet_repeats;
         if is_quiet && !repeats && extraction.rows.is_empty() {
             return Ok(extraction);
         }
         for mut init in inits {
-            init.extend([("GETTID".into(), start.to_string()), ("GOTTID".into(), extraction.end.to_string())]);
+            init.extend([("GETTID".into(), start(&init).to_string()), ("GOTTID".into(), extraction.end.to_string())]);
             init.extend((!is_quiet || !repeats).then(|| ("DELTARNR".into(), request.id().into())));
             self.put("ROOSPRMSC", &pairs(&init), &[]);
         }

@@ -107,6 +107,7 @@ impl System {
         each(functions);
         if can_read {
             self.check_tables(tables, each).await;
+            self.check_deltaq().await.into_iter().for_each(each);
         }
         true
     }

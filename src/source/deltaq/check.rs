@@ -11,6 +11,7 @@ use super::packet::INFO_TYPE;
 use super::request::{HEAD, HIERARCHY, REQUEST_TYPE, SELECTION};
 use super::{Partner, Transfer};
 use crate::config::Name::{self, *};
+use crate::source::check::{Finding, Verdict};
 use crate::source::{Error, System, spawn};
 
 /// How long another process may hold the program id.
@@ -20,13 +21,7 @@ const GROUPS: [&str; 3] = ["RSAG", "RSAK", "RSC1"];
 const FUNCTIONS: [&str; 3] =
     ["RSA1_OLTPSOURCE_GET_ALL", "RSA1_OLTPSOURCE_GET_SELECTIONS", "RSAP_REMOTE_HIERARCHY_CATALOG"];
 
-/// One step of the customizing: what was found, or what is missing and how to add it.
-#[derive(Clone, Debug)]
-pub struct Finding {
-    pub step: &'static str,
-    pub result: Result<String, String>,
-}
-
+/// What was found, or else what is missing and how to add it.
 type Checked = Result<Result<String, String>, Error>;
 
 impl System {
@@ -39,19 +34,19 @@ impl System {
             let port = system.check_port(&receiver, &mut destination).await;
             let partner = Partner::of(&system).await;
             let mut steps = vec![
-                ("logical system", system.check_logical_system(&receiver).await),
+                ("receiver", system.check_logical_system(&receiver).await),
                 (
-                    "BW connection",
+                    "connection",
                     partner
                         .clone()
                         .map(|it| Ok(format!("{} sends to {receiver} as IDoc type {}", it.source, it.idoc_type))),
                 ),
-                ("RFC destination", system.check_destination(&destination).await),
-                ("IDoc port", port),
-                ("partner profile", system.check_profile(&receiver).await),
-                ("outbound RSINFO", system.check_outbound(&receiver, "RSINFO").await),
-                ("outbound RSSEND", system.check_outbound(&receiver, "RSSEND").await),
-                ("inbound RSRQST", system.check_inbound(&receiver).await),
+                ("destination", system.check_destination(&destination).await),
+                ("port", port),
+                ("partner", system.check_profile(&receiver).await),
+                ("RSINFO", system.check_outbound(&receiver, "RSINFO").await),
+                ("RSSEND", system.check_outbound(&receiver, "RSSEND").await),
+                ("RSRQST", system.check_inbound(&receiver).await),
                 ("scheduler", system.check_scheduler(&destination).await),
                 (
                     "registration",
@@ -64,9 +59,9 @@ impl System {
                     ("maintenance", partner.check_maintenance().await),
                 ]);
             }
-            let finding = |(step, checked): (_, Checked)| Finding {
-                step,
-                result: checked.unwrap_or_else(|error| Err(error.to_string())),
+            let finding = |(step, checked): (_, Checked)| {
+                let outcome = checked.and_then(|found| found.map_err(Error::DeltaQ));
+                Finding::of(format!("DeltaQ {step}"), outcome, Verdict::Failed)
             };
             steps.into_iter().map(finding).collect()
         })

@@ -26,7 +26,6 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::check::Finding;
 pub use self::columns::SERIALIZATION;
 pub use self::datasource::{DataSource, DataSourceEntry};
 pub use self::extraction::{Extraction, Prepared, Settings};

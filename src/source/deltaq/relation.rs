@@ -16,11 +16,11 @@ pub struct FullRead {
 
 impl Extraction {
     /// All selected rows, by a request in mode F that goes out at the first poll.
-    pub fn read_in_full(self) -> Batches {
+    pub fn read_in_full(self, request_id: Option<String>) -> Batches {
         let start = async move {
             let partner = self.datasource.partner.clone();
             let prepared = self.prepare(Mode::Full).await?;
-            Ok::<_, Error>(prepared.send(partner.ticket(None).await?, Mode::Full))
+            Ok::<_, Error>(prepared.send(partner.ticket(request_id.as_deref(), &[]).await?, Mode::Full))
         };
         stream::once(start).try_flatten().boxed()
     }
@@ -66,8 +66,8 @@ impl Relation for FullRead {
             ..self.extraction.clone()
         };
         vec![match extraction.datasource.is_hierarchy() {
-            true => extraction.read_in_full().map(move |batch| Ok(batch?.project(&columns)?)).boxed(),
-            false => extraction.read_in_full(),
+            true => extraction.read_in_full(None).map(move |batch| Ok(batch?.project(&columns)?)).boxed(),
+            false => extraction.read_in_full(None),
         }]
     }
 

@@ -34,8 +34,9 @@ pub struct Ticket {
 
 impl Partner {
     /// A ticket whose request id no earlier request has, since that id alone tells their packets apart. It is `wanted`,
-    /// which gets an ending if it has been used, or else `REQU_<process id>_<yyyyMMddHHmmss>`.
-    pub async fn ticket(&self, wanted: Option<&str>) -> Result<Ticket, Error> {
+    /// which gets an ending if it has been used, or else `REQU_<process id>_<yyyyMMddHHmmss>`. The ids in `known`
+    /// count as used even if SAP's log has been cleared.
+    pub async fn ticket(&self, wanted: Option<&str>, known: &[&str]) -> Result<Ticket, Error> {
         let now = Utc::now();
         let mut attempt = 0;
         loop {
@@ -48,7 +49,8 @@ impl Partner {
                     (now + TimeDelta::seconds(attempt)).format("%Y%m%d%H%M%S")
                 ),
             };
-            if ISSUED.lock().insert(format!("{} {request}", self.system.address()))
+            if !known.contains(&request.as_str())
+                && ISSUED.lock().insert(format!("{} {request}", self.system.address()))
                 && !self.has_logged(&request).await?
             {
                 return Ok(Ticket { request, transaction: TransactionId::random() });

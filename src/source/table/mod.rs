@@ -29,7 +29,6 @@ use arrow::datatypes::{Schema, SchemaRef};
 use futures::TryStreamExt;
 use tokio::sync::OnceCell;
 
-pub(super) use self::access::Functions;
 pub(super) use self::access::{Functions, generation, read_functions};
 pub(super) use self::batches::Constants;
 pub use self::changes::Changed;

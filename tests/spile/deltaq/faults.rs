@@ -77,7 +77,7 @@ async fn a_reader_that_pauses_holds_sap_back() {
     let (sap, sent) = (sap(packets_of(1)), Arc::new(AtomicUsize::new(0)));
     let counter = sent.clone();
     sap.sim.on_deltaq(move |step| _ = counter.fetch_add(usize::from(matches!(step, Step::Packet(_))), Relaxed));
-    let mut batches = extraction(&sap, ORDERS, impatient()).await.read_in_full();
+    let mut batches = extraction(&sap, ORDERS, impatient()).await.read_in_full(None);
     batches.next().await.unwrap().unwrap();
     tokio::time::sleep(Duration::from_millis(700)).await;
     assert!(sent.load(Relaxed) <= 6, "{sent:?} packets were sent");

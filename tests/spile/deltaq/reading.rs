@@ -1,6 +1,7 @@
 //! Full reads: their values, by either transfer method and in every layout, and what is checked before a request.
 
 use spile::sim::{DeltaqOptions, Options};
+use spile::source::check::Verdict;
 use spile::source::deltaq::{Settings, Transfer};
 
 use super::{HIERARCHIES, MATERIALS, ORDERS, packets_of, read, sap};
@@ -170,19 +171,25 @@ async fn synchronization_covers_activation_and_timestamps_but_not_a_changed_stru
 #[tokio::test]
 async fn the_check_names_each_missing_step() {
     let steps: [(&str, &[(&str, &str)], &str, &str); 8] = [
-        ("TBDLS", &[("LOGSYS", "SPILE01")], "logical system", "RSAP_BIW_CONNECT_40"),
-        ("RFCDES", &[("RFCDEST", "SPILE01")], "RFC destination", "SM59"),
-        ("EDIPOA", &[("PORT", "A000000001")], "IDoc port", "WE21"),
-        ("EDPP1", &[("PARNUM", "SPILE01"), ("PARTYP", "LS")], "partner profile", "WE20"),
-        ("EDP13", &[("RCVPRN", "SPILE01"), ("RCVPRT", "LS"), ("MESTYP", "RSSEND")], "outbound RSSEND", "WE20"),
-        ("EDP21", &[("SNDPRN", "SPILE01"), ("SNDPRT", "LS"), ("MESTYP", "RSRQST")], "inbound RSRQST", "WE20"),
+        ("TBDLS", &[("LOGSYS", "SPILE01")], "receiver", "RSAP_BIW_CONNECT_40"),
+        ("RFCDES", &[("RFCDEST", "SPILE01")], "destination", "SM59"),
+        ("EDIPOA", &[("PORT", "A000000001")], "port", "WE21"),
+        ("EDPP1", &[("PARNUM", "SPILE01"), ("PARTYP", "LS")], "partner", "WE20"),
+        ("EDP13", &[("RCVPRN", "SPILE01"), ("RCVPRT", "LS"), ("MESTYP", "RSSEND")], "RSSEND", "WE20"),
+        ("EDP21", &[("SNDPRN", "SPILE01"), ("SNDPRT", "LS"), ("MESTYP", "RSRQST")], "RSRQST", "WE20"),
         ("QSENDDEST", &[("DEST", "SPILE01")], "scheduler", "SMQS"),
-        ("RSBASIDOC", &[("SLOGSYS", "SIMCLNT100"), ("RLOGSYS", "SPILE01")], "BW connection", "RSAP_BIW_CONNECT_40"),
+        ("RSBASIDOC", &[("SLOGSYS", "SIMCLNT100"), ("RLOGSYS", "SPILE01")], "connection", "RSAP_BIW_CONNECT_40"),
     ];
     let sap = sap(DeltaqOptions::default());
     let system = sap.spile.system("sim").unwrap();
     let missing = async || {
-        Vec::from_iter(system.check_deltaq().await.into_iter().filter_map(|it| Some((it.step, it.result.err()?))))
+        Vec::from_iter(
+            system
+                .check_deltaq()
+                .await
+                .into_iter()
+                .filter_map(|it| (it.verdict != Verdict::Ok).then_some((it.step, it.text))),
+        )
     };
     assert_eq!(missing().await, []);
     let metadata = system.deltaq_metadata().await.unwrap();
@@ -193,7 +200,7 @@ async fn the_check_names_each_missing_step() {
         sap.sim.change(table, &[], &[key]).unwrap();
         let missing = missing().await;
         assert_eq!(missing.len(), count, "{missing:?}");
-        assert_mentions(&missing.iter().find(|(name, _)| *name == step).unwrap().1, &[remedy]);
+        assert_mentions(&missing.iter().find(|(name, _)| name.ends_with(step)).unwrap().1, &[remedy]);
     }
     sap.sim.set_deltaq(DeltaqOptions { deny_registration: true, ..DeltaqOptions::default() });
     assert_mentions(&missing().await.last().unwrap().1, &["not allowed", "reginfo"]);

@@ -41,6 +41,9 @@ struct Arguments {
     /// Lays the file's [env.NAME] over the rest
     #[arg(long, global = true, value_name = "NAME", display_order = 100)]
     env: Option<String>,
+    /// Has sorts, joins and groupings spill to disk past this size, such as 2GB
+    #[arg(long, global = true, value_name = "SIZE", display_order = 100, value_parser = crate::config::memory_limit)]
+    memory_limit: Option<u64>,
     #[command(subcommand)]
     command: Command,
 }
@@ -78,8 +81,11 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     outcome.map_or_else(|failure| failure.report(), |()| 0)
 }
 
-async fn run(Arguments { config, env, command }: Arguments) -> Result<(), Failure> {
-    let load = || Config::load(config.as_deref(), env.as_deref());
+async fn run(Arguments { config, env, memory_limit, command }: Arguments) -> Result<(), Failure> {
+    let load = || {
+        let file = Config::load(config.as_deref(), env.as_deref());
+        file.map(|file| Config { memory_limit: memory_limit.or(file.memory_limit), ..file })
+    };
     match command {
         Command::Sql(sql) => connected(&load()?, async |jobs| sql.run(jobs).await).await,
         Command::Run(run) => cancellable(&load()?, async |jobs| run.run(jobs).await).await,

@@ -8,6 +8,7 @@ mod ini;
 mod keys;
 mod password;
 mod system;
+pub(crate) mod units;
 mod variables;
 mod way;
 
@@ -27,7 +28,9 @@ pub(crate) use system::language;
 pub use way::{Classic, Gateway, LogonGroup, Protection, Server, Snc, Way};
 
 const DEFAULT_FILE: &str = "spile.toml";
-const SECTIONS: [&str; 4] = ["systems", "env", "defaults", "jobs"];
+const SECTIONS: [&str; 5] = ["systems", "env", "defaults", "jobs", "memory_limit"];
+/// With less, a sort has no room to merge what it spilled.
+const LEAST_MEMORY: u64 = 64_000_000;
 
 /// What is wrong with the configuration, and what to do. It never holds a password.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -41,6 +44,8 @@ pub struct Config {
     pub systems: BTreeMap<String, SystemConfig>,
     /// Where a relative path starts: the folder of the file.
     pub folder: PathBuf,
+    /// The bytes that all sorts, joins and groupings may hold, past which they spill to disk.
+    pub memory_limit: Option<u64>,
     /// `[defaults]`. Its keys, like a job's, are checked when a job is resolved.
     pub(crate) defaults: Entry,
     pub(crate) jobs: Vec<Entry>,
@@ -103,12 +108,22 @@ impl Config {
             })?;
             config.systems.insert(name, system);
         }
+        if let Some(entry) = whole.get("memory_limit") {
+            let text = if let Value::Text(text) | Value::Number(text) = &entry.value { text } else { "" };
+            config.memory_limit = Some(memory_limit(text).map_err(|problem| entry.error(problem))?);
+        }
         config.jobs = named_sections(&whole, "jobs")?.into();
         config.defaults = whole.get("defaults").cloned().unwrap_or_default();
         config.defaults.entries()?;
         config.defaults.mark_as_default();
         Ok(config)
     }
+}
+
+pub(crate) fn memory_limit(text: &str) -> Result<u64, &'static str> {
+    units::bytes(text.trim())
+        .filter(|&bytes| bytes >= LEAST_MEMORY)
+        .ok_or("takes a size of at least 64MB, such as \"2GB\"")
 }
 
 /// Reads a leading `~/` as the home folder.

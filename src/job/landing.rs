@@ -59,15 +59,12 @@ impl Landing<'_> {
 
     pub(super) async fn commit(self, absent: Absent, state: Value) -> Result<Counts> {
         match self.load.commit(absent, state).await {
-            Err(error @ (lake::Error::Store(_) | lake::Error::Io { .. } | lake::Error::Conflict { .. })) => {
-                Err(error.into())
-            }
             // The rows are at fault, so a run that went on with them would fail as this one did.
-            Err(error) => {
+            Err(error @ (lake::Error::Refused(_) | lake::Error::Arrow(_))) => {
                 self.load.discard().await.ok();
                 Err(error.into())
             }
-            Ok(counts) => Ok(counts),
+            outcome => Ok(outcome?),
         }
     }
 }

@@ -42,6 +42,9 @@ pub fn message(error: &(dyn Error + 'static)) -> String {
         DataFusionError::Plan(message) => {
             unknown_table(message).or_else(|| other_dialect(message)).unwrap_or_else(|| plain(message))
         }
+        DataFusionError::ResourcesExhausted(problem) => {
+            format!("{}; raise memory_limit, or select fewer columns", plain(problem))
+        }
         DataFusionError::NotImplemented(feature) if feature == "TOP" => {
             "there is no TOP; end the query with LIMIT n".into()
         }

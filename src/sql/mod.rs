@@ -11,6 +11,7 @@ pub mod dictionary;
 mod estimates;
 pub mod functions;
 pub mod joins;
+mod memory;
 mod moments;
 mod padding;
 mod provider;

@@ -14,6 +14,7 @@ use super::amount::SapAmount;
 use super::catalog::SapSchema;
 use super::comparisons::SapComparisons;
 use super::estimates::EstimateJoinedTables;
+use super::memory::MemoryLimit;
 use super::settings::Settings;
 use super::using::UsingJoins;
 use crate::config::{Config, SystemConfig};
@@ -35,12 +36,15 @@ pub struct Spile {
     systems: Arc<Mutex<BTreeMap<String, Entry>>>,
     configured: Arc<[String]>,
     report: Arc<Report>,
+    /// Shared by all its contexts. None for no limit.
+    memory: Option<MemoryLimit>,
 }
 
 impl Spile {
     /// The systems of `config`. None is contacted before a query names it.
     pub fn new(config: &Config) -> Self {
-        let spile = Self { configured: config.systems.keys().cloned().collect(), ..Self::default() };
+        let memory = config.memory_limit.map(MemoryLimit::new);
+        let spile = Self { configured: config.systems.keys().cloned().collect(), memory, ..Self::default() };
         for (name, system) in config.systems.clone() {
             spile.add_system(&name, move || Ok(system.clone()));
         }
@@ -127,7 +131,11 @@ impl Spile {
 
     /// A new context with everything registered, in which files can be queried by their path or cloud URL.
     pub fn context(&self) -> Result<SessionContext> {
-        let context = super::stores::context(SessionConfig::new().with_information_schema(true))?;
+        let (mut config, mut runtime) = (SessionConfig::new().with_information_schema(true), super::stores::runtime());
+        if let Some(limit) = &self.memory {
+            runtime = limit.fit(config.options_mut(), runtime);
+        }
+        let context = SessionContext::new_with_config_rt(config, runtime.build_arc()?);
         self.register(&context)?;
         Ok(super::stores::with_files(context))
     }

@@ -7,16 +7,15 @@ use datafusion::catalog::{DynamicFileCatalog, TableProvider, UrlTableFactory};
 use datafusion::datasource::listing::ListingTableUrl;
 use datafusion::error::Result;
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
-use datafusion::prelude::{SessionConfig, SessionContext};
+use datafusion::prelude::SessionContext;
 use futures::TryStreamExt;
 use object_store::ObjectStoreExt;
 
 use crate::lake::cloud::Stores;
 
-/// A context that reaches a cloud when a query names it.
-pub(super) fn context(config: SessionConfig) -> Result<SessionContext> {
-    let runtime = RuntimeEnvBuilder::new().with_object_store_registry(Arc::new(Stores::default())).build_arc()?;
-    Ok(SessionContext::new_with_config_rt(config, runtime))
+/// A runtime that reaches a cloud when a query names it.
+pub(super) fn runtime() -> RuntimeEnvBuilder {
+    RuntimeEnvBuilder::new().with_object_store_registry(Arc::new(Stores::default()))
 }
 
 /// Lets `context` query files by their path or URL.

@@ -25,5 +25,6 @@ mod sap;
 mod scripted;
 mod settings;
 mod simulator;
+mod spilling;
 mod values;
 mod ways;

@@ -1,5 +1,7 @@
 //! Stages a full load so that a later run can continue it, and finds such a load again.
 
+use std::time::{Duration, Instant};
+
 use chrono::{DateTime, TimeDelta, Utc};
 use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
@@ -18,6 +20,9 @@ use crate::source::Scan;
 
 /// Rows that have waited longer than this are read again, unless a mark lets the run catch up on their changes.
 const FRESH: TimeDelta = TimeDelta::hours(12);
+
+/// The least and the most time after which a part ends that is not full.
+const PART_TIME: (Duration, Duration) = (Duration::from_secs(3), Duration::from_secs(600));
 
 /// What the first attempt at a full load set out to do. One that a later Spile can't read is begun again.
 #[derive(Serialize, Deserialize)]
@@ -46,18 +51,24 @@ impl Plan {
 }
 
 /// Each part ends between two pages, and notes the key ranges that are still to be read.
+///
+/// A slow read fills a file only in hours. So a part also ends once it has taken as long as all before it, which
+/// saves at least half of the work and makes few small files.
 pub(super) async fn stage(scan: Scan, landing: &Landing<'_>) -> Result<()> {
     let ((mut pages, ledger), mut part) = (scan.pages(), landing.part());
+    let (start, mut saved) = (Instant::now(), None::<Duration>);
     while let Some(page) = pages.try_next().await? {
         for batch in &page {
             part.write(batch).await?;
         }
-        if part.is_full() {
+        let before = saved.unwrap_or_default();
+        if part.is_full() || start.elapsed() - before > before.clamp(PART_TIME.0, PART_TIME.1) {
             part.finish(to_json(&ledger.remaining())).await?;
-            part = landing.part();
+            (part, saved) = (landing.part(), Some(start.elapsed()));
         }
     }
-    part.finish(to_json(&[Condition::FALSE])).await
+    // A load of one part is quickly read again, and is then up to date.
+    part.finish(saved.map_or(Value::Null, |_| to_json(&[Condition::FALSE]))).await
 }
 
 /// An interrupted load that is worth finishing, and the conditions of the rows that it lacks.

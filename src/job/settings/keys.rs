@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::layers::is_blank;
 use super::parameter::flag_of;
 use super::scope::Scope;
-use super::units;
+use crate::config::units;
 use crate::config::{ConfigError, Entry, Value, guess};
 
 type Result<T> = std::result::Result<T, ConfigError>;

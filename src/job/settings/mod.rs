@@ -14,7 +14,6 @@ mod scope;
 mod select;
 mod table;
 mod template;
-mod units;
 mod variables;
 mod writing;
 

@@ -11,7 +11,7 @@ fn quantity(text: &str) -> Option<(f64, String, &str)> {
 }
 
 /// `MB` counts in thousands, and `MiB` in steps of 1,024.
-pub(super) fn bytes(text: &str) -> Option<u64> {
+pub fn bytes(text: &str) -> Option<u64> {
     let (number, unit, "") = quantity(text)? else { return None };
     let prefix = unit.strip_suffix('b').unwrap_or(&unit);
     let (prefix, step) = prefix.strip_suffix('i').map_or((prefix, 1000_f64), |prefix| (prefix, 1024.0));
@@ -20,7 +20,7 @@ pub(super) fn bytes(text: &str) -> Option<u64> {
 }
 
 /// At most a hundred years. Only `0` goes without a unit.
-pub(super) fn duration(mut text: &str) -> Option<Duration> {
+pub fn duration(mut text: &str) -> Option<Duration> {
     let mut seconds = 0.0;
     while !text.is_empty() {
         let (number, unit, rest) = quantity(text)?;

@@ -235,6 +235,8 @@ fn syntax_problem(message: &str, line: &str) -> String {
         "; put text that holds a backslash in 'single quotes'"
     } else if line.contains("#{") {
         "; put text that holds quotes of both kinds in '''three single quotes'''"
+    } else if line.split_once('=').is_some_and(|(_, value)| value.trim_start().starts_with(char::is_alphabetic)) {
+        "; put text in quotes, and write true and false in lower case"
     } else {
         ""
     };

@@ -190,6 +190,10 @@ fn systems_of(layer: &Entry) -> Result<BTreeMap<String, Settings>, ConfigError> 
         if system::is_key(&entry.name().to_lowercase()) {
             return Err(entry.error("belongs in a section [systems.NAME]"));
         }
+        let is_stray = !matches!(entry.value, Value::Table(_)) && near_names(entry.name(), SECTIONS).is_empty();
+        if is_stray {
+            return Err(entry.error("stands outside systems.NAME, defaults and jobs.NAME; put it in one of them"));
+        }
         entry.check_known(&SECTIONS)?;
     }
     let sections = named_sections(layer, "systems")?;

@@ -86,6 +86,7 @@ fn defaults_lie_under_a_job_and_the_environment_and_command_line_over_it() {
 
     let customers = resolve(&prod, "customers", &[]).unwrap();
     assert_eq!((customers.to.to_string().as_str(), customers.write), ("s3://lake-prod/sap/Customers", Write::Replace));
+    assert!(resolve(&prod, "customers", &["set columns=*"]).unwrap().columns.is_empty());
     assert_eq!(customers.columns, ["KUNNR", "NAME1"]);
     assert_eq!(resolve(&prod, "customers", &[r#"set columns=["A", "B"]"#]).unwrap().columns, ["A", "B"]);
     assert_eq!(resolve(&prod, "totals", &[]).unwrap().to.to_string(), "s3://lake-prod/sap/reports/totals");
@@ -134,6 +135,7 @@ fn slips_are_named_with_their_line_and_key() {
         ("table = 'T'\ntimezone = 'Europe/Berln'", "did you mean Europe/Berlin?"),
         ("table = 'T'\nto = 's3:/lake/t'", "line 11: jobs.orders.to is refused: a cloud location starts with s3://"),
         ("table = 'T'\nmin_date_replacement = 'never'", "line 11: jobs.orders.min_date_replacement"),
+        ("table = 'T'\nmin_date_replacement = null", "put text in quotes"),
         ("table = VBAK", "line 10: table: "),
         ("table = “VBAK”", "replace the curly quotes"),
         ("table = 'T'\nwhere = \"A = '#{ X(\"y\") }#'\"", "'''three single quotes'''"),
@@ -159,6 +161,9 @@ fn jobs_are_picked_by_name_or_pattern_in_the_order_of_the_file() {
     assert_eq!(select(&["tot*", "*TO*", "items"]).unwrap(), ["items", "Customers", "totals"]);
     assert_eq!(select(&["customers"]).unwrap(), ["Customers"]);
     assert_eq!(select(&["items", "totlas"]).unwrap_err().to_string(), "there is no job totlas; did you mean totals?");
+    let mistyped = Config::parse(&format!("{SYSTEM}{LAYERED}[env.dev.jobs.itmes]\nto = 'x'"), Some("dev")).unwrap();
+    let refusal = Job::select(&mistyped, &["items".into()]).unwrap_err().to_string();
+    assert_mentions(&refusal, &["env.dev.jobs.itmes has no source", "did you mean items?"]);
     assert_mentions(&select(&["x*"]).unwrap_err().to_string(), &["there are items, Customers, totals"]);
 }
 

@@ -156,7 +156,10 @@ impl Read {
 
 pub(super) async fn filter(source: &TableSource, table: &Arc<Table>) -> Result<Condition> {
     let Some(filter) = &source.filter else { return Ok(Condition::TRUE) };
-    Ok(table.parse_condition(&filter.text(table.fields())?).await?)
+    table.parse_condition(&filter.text(table.fields())?).await.map_err(|error| match error {
+        crate::source::Error::Condition { problem, .. } => filter.refused(&problem, table.fields()).into(),
+        other => other.into(),
+    })
 }
 
 #[async_trait]

@@ -4,14 +4,14 @@ use super::Keys;
 use super::parameter::{Filled, date_digits, name_length};
 use super::template::{self, Piece};
 use crate::abap::{DataType, Field, day_of, is_digits};
-use crate::config::{ConfigError, Entry, Value};
+use crate::config::{ConfigError, Entry, Value, near_names};
 
 /// A condition whose values are known. Their stored form depends on the fields, which come later from SAP.
 #[derive(Clone, Debug)]
 pub struct Where {
     written: String,
     parts: Vec<Part>,
-    entry: Entry,
+    entry: Box<Entry>,
 }
 
 #[derive(Clone, Debug)]
@@ -38,7 +38,7 @@ impl Where {
         if reader.open.is_some() {
             return Err(entry.error("has a literal without its closing quote"));
         }
-        Ok(Some(Self { written: text.trim().into(), parts: reader.parts, entry: entry.clone() }))
+        Ok(Some(Self { written: text.trim().into(), parts: reader.parts, entry: entry.clone().into() }))
     }
 
     /// Before anything was filled in.
@@ -49,6 +49,14 @@ impl Where {
     /// Whether it holds a parameter or an expression.
     pub fn is_dynamic(&self) -> bool {
         self.parts.iter().any(|part| matches!(part, Part::Literal { is_filled: true, .. }))
+    }
+
+    /// The `problem` that the parser has with [`text`](Self::text), at the file and line.
+    pub fn refused(&self, problem: &str, fields: &[Field]) -> ConfigError {
+        let unknown = problem.split_once(" has no field ").map(|(_, name)| name).filter(|name| !name.contains(';'));
+        let near = unknown.and_then(|name| near_names(name, fields.iter().map(|field| &*field.name)).first().copied());
+        let near = near.map(|near| format!("; did you mean {near}?")).unwrap_or_default();
+        self.entry.error(format!("cannot be sent: {problem}{near}"))
     }
 
     /// Open SQL, with each value as one quoted literal in the form that its field stores.
@@ -101,6 +109,12 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn plain(&mut self, mut rest: &str) -> Result<(), ConfigError> {
         while let Some(c) = rest.chars().next() {
+            // A date without quotes, as TOML has it.
+            if let Some(date) = rest.get(..10).filter(|date| self.open.is_none() && date_digits(date).is_some()) {
+                self.parts.push(Part::Literal { text: date.into(), is_filled: false });
+                rest = &rest[10..];
+                continue;
+            }
             rest = &rest[c.len_utf8()..];
             match (&mut self.open, self.parts.last_mut()) {
                 (Some((quote, text, _)), _) if c != *quote => text.push(c),

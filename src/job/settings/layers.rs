@@ -54,6 +54,9 @@ pub(super) fn merged(
     let mut job = config.defaults.clone();
     job.overlay(select::named(config, name)?);
     for (key, value) in set {
+        if let Some((section @ ("systems" | "jobs" | "defaults" | "env"), _)) = key.split_once('.') {
+            return Err(ConfigError(format!("--set takes a job's own key, such as to, and nothing under {section}")));
+        }
         job.overlay(&Entry::assigned(key, value)?);
     }
     job.entries()?.iter().try_for_each(check_known)?;

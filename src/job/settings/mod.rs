@@ -135,7 +135,7 @@ impl Job {
             name: written.name().into(),
             system: system(&keys, config, kind)?,
             source,
-            columns: keys.columns("columns")?,
+            columns: Some(keys.columns("columns")?).filter(|names| names != &["*"]).unwrap_or_default(),
             key: keys.columns("key")?,
             to: location::target(&keys, &config.folder)?,
             write,

@@ -4,6 +4,9 @@ use crate::abap::is_digits;
 use crate::config::{ConfigError, Entry, Value, guess};
 use crate::sql::script::is_number;
 
+/// The opening and the closing one.
+type Brackets = [&'static str; 2];
+
 /// A value, with parameters and expressions filled in.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Filled {
@@ -40,7 +43,7 @@ impl Filled {
     }
 
     /// The items and the brackets that they lack, if the code `before` and `after` this value makes it a list.
-    pub fn in_list(self, before: &str, after: &str) -> Result<Option<(Vec<String>, [&'static str; 2])>, String> {
+    pub fn in_list(self, before: &str, after: &str) -> Result<Option<(Vec<String>, Brackets)>, String> {
         let is_in = |code: &str| {
             let word = code.trim_end().rsplit(|c: char| !c.is_alphanumeric() && c != '_').next();
             word.is_some_and(|word| word.eq_ignore_ascii_case("IN"))
@@ -139,7 +142,7 @@ impl<'a> Declaration<'a> {
             Kind::Flag => flag_of(&text).map(Filled::Flag).ok_or(format!("takes true or false, not {text:?}")),
             Kind::Number if is_number(text.trim()) => Ok(Filled::Number(text.trim().into())),
             // A default such as 20240101 is a date.
-            Kind::Number if !self.is_typed && date_digits(&text).is_some() => Ok(Filled::Loose(text)),
+            Kind::Number if !self.is_typed && date_digits(text.trim()).is_some() => Ok(Filled::Loose(text)),
             Kind::Number if !self.is_typed => {
                 Err(format!("takes a number, not {text:?}; to take text, put its default in quotes"))
             }
@@ -176,6 +179,6 @@ pub(super) fn flag_of(text: &str) -> Option<bool> {
 
 /// `20240131`, for `2024-01-31`.
 pub(super) fn date_digits(text: &str) -> Option<String> {
-    let parts = Vec::from_iter(text.trim().split('-'));
+    let parts = Vec::from_iter(text.split('-'));
     (parts.iter().map(|part| part.len()).eq([4, 2, 2]) && is_digits(&parts.concat())).then(|| parts.concat())
 }

@@ -1,7 +1,7 @@
 //! Which jobs a command means, and whether they can run together.
 
 use super::{Job, Overrides};
-use crate::config::{Config, ConfigError, Entry, guess};
+use crate::config::{Config, ConfigError, Entry, guess, near_names};
 
 impl Job {
     /// The names that match any of `patterns`, in the order of the file. No pattern means all. `*` is any text.
@@ -12,6 +12,14 @@ impl Job {
         }
         if names.is_empty() {
             return Err(unknown(config, "NAME"));
+        }
+        // With its name mistyped in an environment, a job would run with the keys of another.
+        for added in config.jobs.iter().filter(|job| job.path().to_lowercase().starts_with("env.")) {
+            if let Err(error) = super::layers::merged(config, added.name(), &[]) {
+                let others = config.jobs.iter().map(Entry::name).filter(|name| *name != added.name());
+                let near = near_names(added.name(), others).first().map(|near| format!("; or did you mean {near}?"));
+                return Err(ConfigError(format!("{error}{}", near.unwrap_or_default())));
+            }
         }
         names.retain(|name| patterns.is_empty() || patterns.iter().any(|pattern| matches(pattern, name)));
         Ok(names)

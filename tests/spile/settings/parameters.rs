@@ -4,6 +4,7 @@ use spile::abap::{DataType, Field, parse_condition};
 use spile::job::settings::{Source, Write};
 
 use super::{job, table};
+use crate::desk::Desk;
 use crate::sap::{Sap, assert_mentions, generation};
 
 fn fields() -> Vec<Field> {
@@ -56,6 +57,7 @@ fn each_kind_of_value_takes_its_fields_stored_form() {
         (r#"ERDAT >= '#{ DateTime.Now.AddDays(-1).ToString("yyyyMMdd") }#'"#, "", "", "ERDAT >= '20240714'"),
         (r#"ERDAT >= #{DateTime.Now.ToString("yyyy-MM-dd")}#"#, "", "", "ERDAT >= '20240715'"),
         ("ERDAT BETWEEN '2024-01-01' AND @P", "", "2024-01-31", "ERDAT >= '20240101' AND ERDAT <= '20240131'"),
+        ("ERDAT>=2024-01-01", "", "", "ERDAT >= '20240101'"),
         ("ERDAT >= '@P'", "", "2024-01-01", "ERDAT >= '20240101'"),
         ("NAME1 = @P", "", "2024-01-01", "NAME1 = '2024-01-01'"),
         ("ERZET<@P", "", "08:30:00", "ERZET < '083000'"),
@@ -143,6 +145,14 @@ fn a_value_stays_within_its_folder() {
     assert_eq!(to("#{ Extraction.Context }#/a@@P", "").unwrap(), "/lake/a@P");
     let azure = "abfss://lake@account.dfs.core.windows.net/orders";
     assert_eq!(to(azure, "").unwrap(), azure);
+}
+
+#[test]
+fn a_condition_that_sap_would_refuse_is_a_fault_of_the_file() {
+    let desk = Desk::with("spile.toml", "[jobs.j]\nsystem = 'demo'\ntable = 'vbak'\nto = 'j'\nwhere = 'erdatt > @Day'");
+    let outcome = desk.run(&["run", "--param", "Day=20240101"]);
+    assert_eq!(outcome.code, Some(2));
+    assert_mentions(&outcome.stderr, &["spile.toml: line 5: jobs.j.where", "no field ERDATT; did you mean ERDAT?"]);
 }
 
 #[tokio::test]

@@ -44,6 +44,16 @@ def median(costs: Sequence[Cost]) -> Cost:
     return Cost(*(statistics.median(values) for values in zip(*((c.cpu, c.wall, c.peak_mib) for c in costs))))
 
 
+def heading(*titles: str) -> None:
+    print()
+    row(*titles)
+    row(*["---"] * len(titles))
+
+
+def row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
 @dataclass
 class Simulator:
     folder: Path

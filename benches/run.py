@@ -5,18 +5,8 @@ from collections.abc import Callable
 
 import duckdb
 import pyarrow.parquet as pq
-from harness import SPILE, measure, median, simulator
+from harness import SPILE, heading, measure, median, row, simulator
 from rfc_script import erpl_load
-
-
-def heading(*titles: str) -> None:
-    print()
-    row(*titles)
-    row(*["---"] * len(titles))
-
-
-def row(*cells: object) -> None:
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 
 def speed() -> None:

@@ -7,7 +7,7 @@ use url::Url;
 
 use super::ODataError;
 
-/// Gateway reads a `+` as itself, so blanks are sent as `%20`.
+/// Servers differ on what a `+` means, so neither it nor a blank is sent bare.
 const ESCAPED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'_').remove(b'-').remove(b'.').remove(b',').remove(b':').remove(b'(').remove(b')');
 

@@ -117,7 +117,9 @@ impl<'a> Types<'a> {
         length = match edm {
             Edm::Date => 8,
             Edm::Time => 6,
+            Edm::Timestamp => 27,
             Edm::Guid => 36,
+            Edm::Boolean => "false".len(),
             _ => length,
         };
         let field = Field {

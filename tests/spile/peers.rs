@@ -8,10 +8,13 @@ use serde_json::Value;
 
 use crate::sap::{Sap, generation, sorted};
 
+pub fn python_path() -> String {
+    std::env::var("SPILE_PYTHON").unwrap_or(".venv/bin/python".into())
+}
+
 /// What Python prints for `arguments`.
 pub fn python(arguments: &[impl AsRef<OsStr> + Debug]) -> Vec<u8> {
-    let python = std::env::var("SPILE_PYTHON").unwrap_or(".venv/bin/python".into());
-    let output = Command::new(python).args(arguments).output().unwrap();
+    let output = Command::new(python_path()).args(arguments).output().unwrap();
     assert!(output.status.success(), "{arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
     output.stdout
 }

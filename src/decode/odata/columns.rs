@@ -118,7 +118,8 @@ impl<'a> Columns<'a> {
                 slot.nulls.append_n_non_nulls(spans.len());
                 continue;
             }
-            slot.was_absent |= spans.contains(&Span::ABSENT);
+            // Services leave out an empty collection, such as SAP's list of messages.
+            slot.was_absent |= slot.property.edm != Edm::Json && spans.contains(&Span::ABSENT);
             // An unset date is subject to the date rules.
             if slot.property.edm != Edm::Date {
                 spans.iter().for_each(|span| slot.nulls.append(!is_null(span)));

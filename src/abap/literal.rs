@@ -87,7 +87,8 @@ impl Field {
 
     /// The length to which a value of digits is padded with zeros, if it is.
     pub fn padded_length(&self) -> Option<usize> {
-        padded_length(&self.type_code, &self.conversion_exit, self.length)
+        let type_code = if self.data_type == DataType::Numc { "NUMC" } else { &self.type_code };
+        padded_length(type_code, &self.conversion_exit, self.length)
     }
 
     /// Whether this is an integer or a packed decimal.

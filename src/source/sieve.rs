@@ -1,8 +1,9 @@
 //! Selections, tested on rows that have arrived. SAP takes only some of them, and may ignore those without a word.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch, Scalar, StringArray};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, Scalar, StringArray};
 use arrow::compute::kernels::{cmp, comparison};
 use arrow::compute::{
     CastOptions, and, and_not, cast_with_options, filter_record_batch, not, or, prep_null_mask_filter,
@@ -10,7 +11,7 @@ use arrow::compute::{
 use arrow::error::ArrowError;
 
 use super::Error;
-use crate::abap::{Field, RangeOption, STORED_SUFFIX, Selection};
+use crate::abap::{DataType, Field, RangeOption, STORED_SUFFIX, Selection};
 
 /// Dates and times are tested as SAP stores them, so a batch has them as text or has `<field>_stored` too.
 #[derive(Clone, Debug, Default)]
@@ -50,7 +51,7 @@ impl Sieve {
         let mut result = all(true);
         for (name, field, ranges) in self.ranges() {
             let stored = batch.column_by_name(&format!("{name}{STORED_SUFFIX}"));
-            let column = stored.unwrap_or(batch.column(batch.schema_ref().index_of(name)?));
+            let column = &padded(stored.unwrap_or(batch.column(batch.schema_ref().index_of(name)?)), field);
             let any = |excludes| {
                 let mut tests = ranges.iter().filter(|range| range.excludes == excludes);
                 tests.try_fold(all(false), |any, range| or(&any, &fits(column, range)?))
@@ -64,6 +65,15 @@ impl Sieve {
             result = and(&result, &passes)?;
         }
         Ok(result)
+    }
+}
+
+/// OData services on CDS views send a NUMC without its leading zeros.
+fn padded(column: &ArrayRef, field: &Field) -> ArrayRef {
+    let (length, texts) = (field.length, column.as_string_opt::<i32>().filter(|_| field.data_type == DataType::Numc));
+    match texts.filter(|texts| texts.iter().flatten().any(|text| text.len() < length)) {
+        Some(texts) => Arc::new(StringArray::from_iter(texts.iter().map(|text| Some(format!("{:0>length$}", text?))))),
+        None => column.clone(),
     }
 }
 

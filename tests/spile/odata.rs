@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod filters;
+mod jobs;
 mod logon;
 mod mock_sap;
 mod paging;

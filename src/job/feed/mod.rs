@@ -1,6 +1,7 @@
 //! How each kind of source drives a run.
 
 mod incremental;
+mod odata;
 mod query;
 mod resume;
 mod table;
@@ -34,5 +35,6 @@ pub(super) fn of(source: &Source) -> &dyn Feed {
     match source {
         Source::Table(table) => table,
         Source::Sql(query) => query,
+        Source::OData(odata) => odata,
     }
 }

@@ -52,7 +52,7 @@ fn worded<T: FromStr<Err = String>>(keys: &Keys, key: &str) -> Result<Option<T>>
     keys.text(key)?.map(|text| text.parse().map_err(refused)).transpose()
 }
 
-fn selections(job: &Keys) -> Result<Vec<Selection>> {
+pub(super) fn selections(job: &Keys) -> Result<Vec<Selection>> {
     let mut all = Vec::new();
     for keys in job.sections("selections", &["field", "sign", "option", "low", "high"])? {
         let (field, sign, option) = (keys.required("field")?, keys.text("sign")?, keys.text("option")?);

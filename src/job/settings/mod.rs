@@ -8,6 +8,7 @@ mod filter;
 mod keys;
 mod layers;
 mod location;
+mod odata;
 mod parameter;
 mod query;
 mod scope;
@@ -25,6 +26,7 @@ use parquet::basic::Compression;
 pub use extractor::{Extracting, Hierarchies};
 pub use filter::Where;
 pub use keys::Keys;
+pub use odata::ODataSource;
 pub use parameter::assignment;
 pub use query::Query;
 pub use table::{Changes, Incremental, Parent, TableSource};
@@ -79,6 +81,7 @@ pub struct Job {
 pub enum Source {
     Table(TableSource),
     Sql(Query),
+    OData(ODataSource),
 }
 
 /// A kind of source.
@@ -94,7 +97,7 @@ pub struct Kind {
     pub read: fn(&Keys) -> Result<Source, ConfigError>,
 }
 
-const KINDS: &[Kind] = &[table::KIND, query::KIND];
+const KINDS: &[Kind] = &[table::KIND, query::KIND, odata::KIND];
 
 /// Which rows a run brings. The default of `write`, and the values that are refused, follow from it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -113,6 +116,7 @@ impl Source {
         match self {
             Self::Table(table) => table.delivery(),
             Self::Sql(_) => Delivery::All,
+            Self::OData(odata) => odata.delivery(),
         }
     }
 }

@@ -4,6 +4,7 @@ mod filter;
 mod pages;
 mod read;
 mod relation;
+mod selections;
 mod window;
 
 use std::collections::BTreeMap;

@@ -191,7 +191,8 @@ impl Pager {
             read.tally.replaced(report, name, &property, kind, count);
         }
         if let Some(property) = page.absent.first().filter(|_| read.link.is_some()) {
-            let problem = format!("a change lacks {property}, and only changes that hold the whole entity can be applied");
+            let problem =
+                format!("a change lacks {property}, and only changes that hold the whole entity can be applied");
             return Err(read.entities.failed(ODataError::Malformed(problem)));
         }
         for property in page.absent {

@@ -60,15 +60,16 @@ fn gateways_models_give_their_sets_and_annotations() {
         model.sets.iter().flat_map(|set| &set.properties).any(test)
     };
     assert!(has(basic, &|it| matches!(&it.edm, Edm::Complex(parts) if parts.len() == 6)));
-    assert!(has(basic, &|it| it.field.text.contains("hrung")));
+    assert!(has(basic, &|it| it.field.text == "Maßangaben"));
     for model in [returns, cards] {
-        for edm in [Edm::Date, Edm::Time, Edm::Timestamp] {
+        for edm in [Edm::Date, Edm::Time] {
             assert!(has(model, &|it| it.edm == edm), "{edm:?}");
         }
         assert!(has(model, &|it| it.field.data_type == DataType::Numc) && has(model, &|it| it.is_upper_case));
         assert!(has(model, &|it| it.restriction != Restriction::None));
     }
     assert!(returns.sets.iter().any(|set| !set.required.is_empty()) && has(cards, &|it| it.edm == Edm::Guid));
+    assert!(has(returns, &|it| it.field.type_code == "Edm.DateTimeOffset" && it.edm == Edm::Timestamp));
     assert!(has(travel, &|it| it.field.name == "__EntityControl" && !it.filterable && !it.sortable));
     assert!(
         has(travel, &|it| it.field.name == "DraftEntityCreationDateTime" && it.restriction == Restriction::Interval)

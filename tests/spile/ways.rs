@@ -56,7 +56,7 @@ fn reached(options: Options, keys: &[&str]) -> Sap {
     Sap { context: spile.context().unwrap(), sim, spile }
 }
 
-/// Demo tables, and values that XML or padding could change, read in several pages.
+/// Demo tables, a BAPI, and values that XML or padding could change, read in several pages.
 async fn tables(options: Options, keys: &[&str]) -> Vec<RecordBatch> {
     let is_rewrite = options.generation > 1;
     let fields = ["ID,X,CHAR,6,0", "DATA,,CHAR,24,0", "/BIC/AMOUNT,,DEC,13,2", "DAY,,DATS,8,0", "LAST,,CHAR,8,0"];
@@ -74,6 +74,7 @@ async fn tables(options: Options, keys: &[&str]) -> Vec<RecordBatch> {
         "SELECT bukrs, belnr, buzei, dmbtr, sgtxt FROM sim.bseg WHERE dmbtr > 100 ORDER BY 1, 2, 3",
         "SELECT * FROM sim.\"/odd/text\" ORDER BY id",
         "SELECT * FROM sim.\"/odd/text\" WHERE id = 'C&<'",
+        r#"SELECT * FROM sap_call('sim', 'BAPI_SALESORDER_GETLIST', 'SALES_ORDERS', '{"CUSTOMER_NUMBER": ""}')"#,
         "SELECT * FROM sim.zdeep ORDER BY id",
     ];
     let mut all = Vec::new();

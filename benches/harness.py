@@ -69,16 +69,22 @@ class Simulator:
     def setting(self, key: str) -> str:
         return str(tomllib.loads(self.settings)["systems"]["sim"][key])
 
-    def stats(self) -> dict[str, int]:
+    def request(self, path: str, body: bytes | None = None) -> bytes:
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with direct.open(self.setting("url") + "/sim/stats") as reply:
-            return json.load(reply)
+        with direct.open(self.setting("url") + path, body) as reply:
+            return reply.read()
+
+    def stats(self) -> dict[str, int]:
+        return json.loads(self.request("/sim/stats"))
+
+    def spile(self, arguments: Sequence[str], settings: str = "") -> Cost:
+        config = self.folder / "spile.toml"
+        config.write_text(self.settings + settings)
+        return measure([SPILE, "--config", str(config), *arguments])
 
     def copy(self, query: str, settings: str = "") -> Cost:
         """Has Spile write the query's rows to `output`."""
-        config = self.folder / "spile.toml"
-        config.write_text(self.settings + settings)
-        return measure([SPILE, "--config", str(config), "sql", f"COPY ({query}) TO '{self.output}'"])
+        return self.spile(["sql", f"COPY ({query}) TO '{self.output}'"], settings)
 
     def copy_with_peer(self, table: str, path: Path) -> Cost:
         logon = [self.setting(key) for key in ("port", "user", "password")]

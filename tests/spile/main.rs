@@ -15,6 +15,7 @@ mod desk;
 mod extractors;
 mod functions;
 mod jobs;
+mod lake;
 mod odata;
 mod paging;
 mod parquet;

@@ -72,7 +72,7 @@ impl Folder {
         Ok(found(self.store.head(&key(path)?).await)?.is_some())
     }
 
-    async fn get(&self, path: &str) -> Result<Option<Bytes>> {
+    pub async fn get(&self, path: &str) -> Result<Option<Bytes>> {
         let Some(file) = found(self.store.get(&key(path)?).await)? else { return Ok(None) };
         Ok(Some(file.bytes().await?))
     }

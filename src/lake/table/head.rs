@@ -93,6 +93,17 @@ impl Head {
         Utc::now().max(least.unwrap_or_default())
     }
 
+    /// For all that builds on the table's rows and state.
+    pub fn check_in_step(&self) -> Result<()> {
+        if self.log.as_ref().is_some_and(|log| log.is_rolled_back) {
+            refuse!(
+                "the target was restored to an earlier version, but its position was not, so changes would be lost; \
+                 restore the version of Spile's last run, or delete the folder to start again"
+            );
+        }
+        Ok(())
+    }
+
     /// The record of a commit that changes only the state.
     pub fn successor(&self, format: Format, state: Value) -> Record {
         let last_load = self.record.as_ref().and_then(|record| record.last_load.clone());

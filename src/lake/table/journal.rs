@@ -57,8 +57,10 @@ struct Entry {
     parts: Vec<FinishedPart>,
 }
 
-pub async fn begin(folder: &Folder, load: &LoadName, header: &Header) -> Result<()> {
-    folder.put_json(&load.path(HEADER), header).await
+pub async fn begin(folder: &Folder, base: &Head, load: &LoadName, header: &Header) -> Result<()> {
+    let begun = folder.put_json(&load.path(HEADER), header).await;
+    // Found out now, a lost race spares the source a whole read.
+    if base.is_latest(folder).await? { begun } else { Err(Error::Conflict) }
 }
 
 /// Adds parts to an attempt. Each attempt has its own list, so the parts of two that run at once never mix.

@@ -28,6 +28,8 @@ pub struct Log {
     pub version: u64,
     /// The latest `metaData` action.
     metadata: Value,
+    /// Whether another program has since restored rows that are older than Spile's state.
+    pub is_rolled_back: bool,
 }
 
 impl From<DeltaTableError> for Error {
@@ -84,8 +86,27 @@ pub async fn read(folder: &Folder) -> Result<(Log, Id, Content)> {
         files.push(file);
     }
     files.sort_by(|one, other| one.path.cmp(&other.path));
-    let log = Log { version: state.version(), metadata: json!(state.metadata()) };
+    let is_rolled_back = is_rolled_back(folder, state.version()).await?;
+    let log = Log { version: state.version(), metadata: json!(state.metadata()), is_rolled_back };
     Ok((log, Id(id as u64), Content { schema: Schema::new(fields).into(), partition_by, files }))
+}
+
+/// A `RESTORE` takes back files, and leaves `txn` actions as they are.
+async fn is_rolled_back(folder: &Folder, latest: u64) -> Result<bool> {
+    let mut restored = None;
+    for version in (0..=latest).rev() {
+        let Some(entry) = folder.get(&entry_path(version)).await? else { break };
+        let mut actions = serde_json::Deserializer::from_slice(&entry).into_iter::<Value>().map_while(Result::ok);
+        let info = actions.find_map(|mut action| action.get_mut("commitInfo").map(Value::take)).unwrap_or_default();
+        if info["engineInfo"] == APPLICATION {
+            return Ok(restored.is_some_and(|restored| restored < version));
+        }
+        if info["operation"] == "RESTORE" && restored.is_none_or(|restored| restored >= version) {
+            // It is a number or text, and absent where a time was given.
+            restored = Some(info["operationParameters"]["version"].to_string().trim_matches('"').parse().unwrap_or(0));
+        }
+    }
+    Ok(restored.is_some())
 }
 
 impl Log {
@@ -96,7 +117,7 @@ impl Log {
             "configuration": {},
             "createdTime": time.timestamp_millis(),
         });
-        Ok(Self { version: 0, metadata: describe(metadata, content)? })
+        Ok(Self { version: 0, metadata: describe(metadata, content)?, is_rolled_back: false })
     }
 
     pub fn next(&self, before: &Content, after: &Content) -> Result<Self> {
@@ -104,7 +125,7 @@ impl Log {
         if !before.has_columns_of(after) {
             metadata = describe(metadata, after)?;
         }
-        Ok(Self { version: self.version + 1, metadata })
+        Ok(Self { version: self.version + 1, metadata, is_rolled_back: false })
     }
 
     /// Writes this version's entry, which commits. The same arguments give the same bytes.

@@ -100,6 +100,7 @@ impl Table {
     /// `format` is for a target that does not exist yet. Like every commit, it ends any load that began before it.
     pub async fn commit_state(&self, format: Format, state: Value) -> Result<()> {
         let head = self.settle().await?;
+        head.check_in_step()?;
         let format = self.format().filter(|_| head.content.is_some()).unwrap_or(format);
         self.commit(&head, "STREAMING UPDATE", head.successor(format, state), head.content.clone()).await
     }
@@ -115,7 +116,7 @@ impl Table {
         let shape = self.shape(&base, spec, schema).await?;
         let header = Header { base: base.id, began: base.now(), plan, settings: Some(settings(spec, schema)) };
         let name = LoadName::new(base.id.number() + 1);
-        journal::begin(&self.folder, &name, &header).await?;
+        journal::begin(&self.folder, &base, &name, &header).await?;
         self.load(base, Files::new(self.folder.clone(), spec.clone(), name, 0), shape, schema, header.began)
     }
 

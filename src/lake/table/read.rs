@@ -10,7 +10,7 @@ use bytes::Bytes;
 use datafusion::scalar::ScalarValue;
 use futures::future::BoxFuture;
 use futures::stream::BoxStream;
-use futures::{FutureExt, StreamExt, TryFutureExt};
+use futures::{FutureExt, StreamExt, TryFutureExt, stream};
 use object_store::path::Path;
 use object_store::{ObjectStore, ObjectStoreExt};
 use parquet::arrow::arrow_reader::{ArrowReaderOptions, RowSelection};
@@ -105,7 +105,17 @@ pub async fn batches(
         let options = RecordBatchOptions::new().with_row_count(Some(rows));
         Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
     };
-    Ok(reader.with_projection(mask).build()?.map(move |batch| conform(batch?)).boxed())
+    Ok(ahead(reader.with_projection(mask).build()?.map(move |batch| conform(batch?)).boxed()))
+}
+
+/// Decodes each batch in another task, while the caller works on the one before.
+fn ahead(batches: Batches) -> Batches {
+    let next = |batches: Batches| tokio::spawn(batches.into_future());
+    let batches = stream::try_unfold(next(batches), move |task| async move {
+        let (batch, rest) = task.await.map_err(|error| Error::External(error.into()))?;
+        Ok(batch.transpose()?.map(|batch| (batch, next(rest))))
+    });
+    batches.boxed()
 }
 
 /// Like [`batches`], with every column.

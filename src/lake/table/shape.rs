@@ -123,6 +123,9 @@ pub fn positions(schema: &Schema, names: &[String], role: &str) -> Result<Vec<us
 }
 
 fn check_mode(head: &Head, spec: &Spec) -> Result<()> {
+    if spec.write != Write::Replace {
+        head.check_in_step()?;
+    }
     if spec.is_keyed() && spec.format == Format::Parquet {
         refuse!("merge and history need the format delta");
     }

@@ -32,6 +32,7 @@ impl Table {
     /// Joins small files, with the last load's file size and compression.
     pub async fn compact(&self) -> Result<Compacted> {
         let head = self.settle().await?;
+        head.check_in_step()?;
         let (Some(record @ Record { last_load: Some(last), .. }), Some(content)) = (&head.record, &head.content) else {
             return Ok(Compacted::default());
         };
@@ -51,7 +52,7 @@ impl Table {
         };
         let writing = Files::new(self.folder.clone(), spec, LoadName::new(head.id.number() + 1), 0);
         let header = Header { base: head.id, began: head.now(), plan: Value::Null, settings: None };
-        journal::begin(&self.folder, &writing.load, &header).await?;
+        journal::begin(&self.folder, &head, &writing.load, &header).await?;
         let (mut removed, mut added) = (Vec::new(), Vec::new());
         for small in groups.into_values() {
             let joined = writing.rewrite(&small, &content.layout()?).await?;

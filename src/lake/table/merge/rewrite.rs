@@ -1,12 +1,11 @@
 //! Writes the files that a merge's decisions call for.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 
-use arrow::array::{AsArray, BooleanArray, RecordBatch};
+use arrow::array::{BooleanArray, RecordBatch};
 use arrow::buffer::BooleanBuffer;
+use arrow::compute::filter_record_batch;
 use arrow::compute::kernels::zip::zip;
-use arrow::compute::{and_not, filter_record_batch};
 use futures::TryStreamExt;
 
 use super::super::read;
@@ -79,7 +78,7 @@ impl Merge<'_> {
                 let (valid_to, is_current) = (schema.index_of(VALID_TO)?, schema.index_of(IS_CURRENT)?);
                 let mut columns = batch.columns().to_vec();
                 columns[valid_to] = zip(&closed, &timestamps(self.load.began, rows), &columns[valid_to])?;
-                columns[is_current] = Arc::new(and_not(columns[is_current].as_boolean(), &closed)?);
+                columns[is_current] = zip(&closed, &BooleanArray::new_scalar(false), &columns[is_current])?;
                 batch = RecordBatch::try_new(schema.clone(), columns)?;
             }
             to.write(&filter_record_batch(&batch, &stay)?).await?;

@@ -27,6 +27,8 @@ pub mod http;
 pub mod job;
 pub mod lake;
 pub mod odata;
+#[cfg(feature = "python")]
+mod python;
 pub mod rfc;
 #[cfg(feature = "sim")]
 pub mod sim;

@@ -1,5 +1,6 @@
 use std::process::ExitCode;
 
+#[cfg(not(feature = "python"))] // The library then has it.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

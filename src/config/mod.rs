@@ -27,7 +27,7 @@ pub use system::SystemConfig;
 pub(crate) use system::language;
 pub use way::{Classic, Gateway, LogonGroup, Protection, Server, Snc, Way};
 
-const DEFAULT_FILE: &str = "spile.toml";
+pub(crate) const DEFAULT_FILE: &str = "spile.toml";
 const SECTIONS: [&str; 5] = ["systems", "env", "defaults", "jobs", "memory_limit"];
 /// With less, a sort has no room to merge what it spilled.
 const LEAST_MEMORY: u64 = 64_000_000;

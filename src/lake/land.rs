@@ -99,19 +99,8 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// Readers refuse or confuse columns of one name, so a second `name` becomes `name_1`.
     pub fn new(schema: &Schema, partition_by: Vec<usize>, keep_partition_columns: bool) -> Result<Self> {
-        let given: HashSet<_> = schema.fields().iter().map(|field| field.name().to_lowercase()).collect();
-        let mut used = HashSet::new();
-        let fields = schema.fields().iter().map(|field| {
-            let (mut name, mut number) = (field.name().clone(), 0);
-            while (number > 0 && given.contains(&name.to_lowercase())) || !used.insert(name.to_lowercase()) {
-                number += 1;
-                name = format!("{}_{number}", field.name());
-            }
-            field.as_ref().clone().with_name(name)
-        });
-        let schema = Arc::new(Schema::new_with_metadata(fields.collect::<Vec<_>>(), schema.metadata().clone()));
+        let schema = Arc::new(with_distinct_names(schema));
         let stored: Vec<_> = (0..schema.fields().len())
             .filter(|column| keep_partition_columns || !partition_by.contains(column))
             .collect();
@@ -120,6 +109,21 @@ impl Layout {
         }
         Ok(Self { schema, partition_by, stored })
     }
+}
+
+/// Readers refuse or confuse columns of one name, so a second `name` becomes `name_1`.
+pub fn with_distinct_names(schema: &Schema) -> Schema {
+    let given: HashSet<_> = schema.fields().iter().map(|field| field.name().to_lowercase()).collect();
+    let mut used = HashSet::new();
+    let fields = schema.fields().iter().map(|field| {
+        let (mut name, mut number) = (field.name().clone(), 0);
+        while (number > 0 && given.contains(&name.to_lowercase())) || !used.insert(name.to_lowercase()) {
+            number += 1;
+            name = format!("{}_{number}", field.name());
+        }
+        field.as_ref().clone().with_name(name)
+    });
+    Schema::new_with_metadata(fields.collect::<Vec<_>>(), schema.metadata().clone())
 }
 
 /// Writes all of `batches` and returns the number of rows. Each file has its rows in the order they came.

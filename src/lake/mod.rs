@@ -11,7 +11,7 @@ pub mod table;
 mod target;
 mod writer;
 
-pub use land::{Encoder, Format, Layout, land};
+pub use land::{Encoder, Format, Layout, land, with_distinct_names};
 pub use location::Location;
 pub use target::{Place, Target};
 pub use writer::{ParquetOptions, ParquetWriter};

@@ -22,7 +22,7 @@ pub(crate) mod settings;
 pub mod sources;
 mod stores;
 mod table_functions;
-mod translate;
+pub(crate) mod translate;
 mod using;
 
 pub(crate) use provider::systems_of;

@@ -30,6 +30,8 @@ pub enum Value {
     Number(String),
     /// Text that is cast to the type of this name.
     Cast(String, &'static str),
+    /// In ISO 8601. It has microseconds as SAP's time stamps do, since nanoseconds end with the year 2262.
+    Timestamp(String),
     Bytes(Vec<u8>),
     Null,
     /// For `IN $name` and `IN ($name)`.
@@ -40,14 +42,17 @@ impl Value {
     /// The value's tokens, in a place between two others.
     pub(crate) fn tokens(&self, before: &Token, after: &Token) -> Vec<Token> {
         let (word, text) = (Token::make_keyword, |text: &str| Token::SingleQuotedString(text.into()));
+        let number = |digits: &str| Token::Number(digits.into(), false);
+        let cast = |value: &str, to: &[Token]| {
+            [&[word("CAST"), Token::LParen, text(value), word("AS")], to, &[Token::RParen]].concat()
+        };
         let is_counted = wants_count(before) || is_arithmetic(before) || is_arithmetic(after);
         match self {
-            Self::Untyped(value) if is_counted && is_number(value) => vec![Token::Number(value.clone(), false)],
+            Self::Untyped(value) if is_counted && is_number(value) => vec![number(value)],
             Self::Untyped(value) | Self::Text(value) => vec![text(value)],
-            Self::Number(value) => vec![Token::Number(value.clone(), false)],
-            Self::Cast(value, to) => {
-                vec![word("CAST"), Token::LParen, text(value), word("AS"), word(to), Token::RParen]
-            }
+            Self::Number(value) => vec![number(value)],
+            Self::Cast(value, to) => cast(value, &[word(to)]),
+            Self::Timestamp(value) => cast(value, &[word("TIMESTAMP"), Token::LParen, number("6"), Token::RParen]),
             Self::Bytes(bytes) => vec![Token::HexStringLiteral(hex::encode(bytes))],
             Self::Null => vec![word("NULL")],
             Self::List(values) => {

@@ -83,7 +83,8 @@ impl Spile {
         choices.find(|names| !names.is_empty()).filter(|names| names.len() == 1)?.pop()
     }
 
-    fn names(&self) -> Vec<String> {
+    /// The names of the systems.
+    pub fn names(&self) -> Vec<String> {
         self.systems.lock().keys().cloned().collect()
     }
 

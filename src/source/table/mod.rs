@@ -18,6 +18,7 @@ mod range;
 mod recover;
 mod relation;
 mod scan;
+mod shares;
 mod stride;
 
 use std::sync::Arc;

@@ -241,7 +241,7 @@ pub struct Reader {
 }
 
 impl Reader {
-    async fn new(scan: Scan) -> Result<Self, Error> {
+    pub async fn new(scan: Scan) -> Result<Self, Error> {
         let table = &scan.table;
         let currencies = Currency::of_all(table, &scan.columns, &scan.options).await?;
         let mut columns: Vec<_> =

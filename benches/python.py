@@ -1,0 +1,88 @@
+"""Measures the installed Python package against the simulator, and prints Markdown tables.
+
+Each read runs in a process of its own. Its cost is that of the read alone, without Python's start and imports.
+"""
+
+import argparse
+import importlib
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+from harness import SPILE, Cost, Simulator, measure, median, simulator
+from run import heading, row
+
+# As many as fit the 512 characters of one call, which the usual script is limited to.
+FIELDS = (
+    "VBELN ERDAT ERZET ERNAM ANGDT BNDDT AUDAT VBTYP AUART AUGRU NETWR WAERK VKORG VTWEG SPART VKGRP VKBUR GSBER "
+    "KNUMV VDATU KALSM VSBED BSTNK BSTDK KUNNR KOSTL STAFO STWAE AEDAT KOKRS"
+)
+
+
+def with_spile(sim: Simulator, query: str) -> Any:
+    return importlib.import_module("spile").connect(sim.folder / "sim.toml", progress=False).sql(query)
+
+
+def pyrfc_loop(sim: Simulator, _: str) -> Any:
+    """The usual script. Every value stays text."""
+    logon = {key: sim.setting(key) for key in ("ashost", "port", "client", "user")}
+    sap = importlib.import_module("pyrfc").Connection(sysnr="00", passwd=sim.setting("password"), lang="EN", **logon)
+    names = FIELDS.split()
+    reply = sap.call("RFC_READ_TABLE", QUERY_TABLE="VBAK", DELIMITER="|", FIELDS=[{"FIELDNAME": n} for n in names])
+    rows = [[cell.strip() for cell in line["WA"].split("|", len(names) - 1)] for line in reply["DATA"]]
+    return importlib.import_module("pandas").DataFrame(rows, columns=names)
+
+
+READS: dict[str, Callable[[Simulator, str], Any]] = {
+    "arrow": lambda sim, query: with_spile(sim, query).to_arrow(),
+    "pandas": lambda sim, query: with_spile(sim, query).to_pandas(),
+    "pyrfc": pyrfc_loop,
+}
+
+
+def read_here(way: str, sim: Simulator, query: str) -> None:
+    for library in ["pyarrow", "pandas", "pyrfc" if way == "pyrfc" else "spile"]:
+        importlib.import_module(library)
+    cpu, wall = time.process_time(), time.perf_counter()
+    rows = READS[way](sim, query)
+    print(time.process_time() - cpu, time.perf_counter() - wall, len(rows))
+
+
+def read(way: str, sim: Simulator, query: str, rows: int) -> Cost:
+    script = "import sys, pathlib, python as b; b.read_here(sys.argv[1], b.Simulator(pathlib.Path(sys.argv[2])), sys.argv[3])"
+    environment = os.environ | {"DATAZOO_DISABLE_TELEMETRY": "1", "OPENBLAS_NUM_THREADS": "1"}
+    command = [sys.executable, "-c", script, way, str(sim.folder), query]
+    cpu, wall, count = subprocess.check_output(command, cwd=os.path.dirname(__file__), env=environment).split()
+    assert int(count) == rows, f"{way} read {int(count)} rows of {rows}"
+    return Cost(float(cpu), float(wall), 0)
+
+
+def compare(label: str, first: Callable[[], Cost], second: Callable[[], Cost]) -> None:
+    """In turns, by the median of five."""
+    one, other = (median(costs) for costs in zip(*((first(), second()) for _ in range(5))))
+    cells = [(one.cpu, other.cpu, one.cpu / other.cpu), (one.wall, other.wall, one.wall / other.wall)]
+    row(label, *(f"{cell:.2f}" for three in cells for cell in three))
+
+
+def main(scale: int) -> None:
+    whole, some = "SELECT * FROM sim.vbak", f"SELECT {', '.join(FIELDS.split())} FROM sim.vbak"
+    with simulator(f"--scale={scale}") as sim:
+        in_rust = [SPILE, f"--config={sim.folder / 'sim.toml'}", "sql", f"CREATE TABLE kept AS {whole}"]
+        heading("VBAK to Arrow", "Python CPU s", "Rust CPU s", "Ratio", "Python wall s", "Rust wall s", "Ratio")
+        compare(f"{scale:,} × 129", lambda: read("arrow", sim, whole, scale), lambda: measure(in_rust))
+        heading("VBAK to pandas", "Loop CPU s", "Spile CPU s", "Ratio", "Loop wall s", "Spile wall s", "Ratio")
+        loop, ours = (lambda: read("pyrfc", sim, "", scale)), (lambda: read("pandas", sim, some, scale))
+        compare(f"{scale:,} × {len(FIELDS.split())}", loop, ours)
+    script = "import time; start = time.perf_counter(); import spile; print(time.perf_counter() - start)"
+    seconds = [float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(11)]
+    print(f"\n`import spile`: {1000 * statistics.median(seconds):.0f} ms")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scale", type=int, default=1_000_000, help="the rows of VBAK")
+    main(parser.parse_args().scale)

@@ -45,7 +45,7 @@ def test_a_job_lands_its_rows_and_is_then_a_table(sap, tmp_path):
     assert (outcome["job"], outcome["status"], outcome["inserted"]) == ("orders", "ok", expected)
     for day in [date(2025, 1, 1), pd.Timestamp("2025-01-01"), 20250101]:
         assert sap.run("ord*", params={"LastDate": day})[0]["unchanged"] == expected
-    assert len(DeltaTable(tmp_path / "lake/orders").to_pyarrow_table()) == expected
+    assert len(pq.read_table(DeltaTable(tmp_path / "lake/orders").file_uris())) == expected
     assert len(sap.table("lake.orders").to_pandas()) == expected
 
 

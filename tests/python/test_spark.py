@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from datetime import date
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from pathlib import Path
 
@@ -165,4 +165,28 @@ def test_spark_reads_a_jobs_files_with_their_types(spark, sim, form):
     orders = spark.read.parquet(*files)
     types = dict(orders.dtypes)
     assert [types[name] for name in ["vbeln", "erdat", "netwr"]] == ["string", "date", "decimal(15,2)"]
-    assert rows(orders.toArrow()) == rows(sap.table("sim.vbak").to_arrow())
+    expected = sap.table("sim.vbak").to_arrow()
+    if form == "parquet":
+        numbered = [
+            (name, pa.int32() if pa.types.is_time(kind) else kind)
+            for name, kind in zip(expected.schema.names, expected.schema.types)
+        ]
+        expected = expected.cast(pa.schema(numbered))
+    assert rows(orders.toArrow()) == rows(expected)
+
+
+def test_spark_reads_other_types_beside_a_time_of_day(spark):
+    moment = datetime(2024, 1, 2, 3, 4, 5, 6, UTC)
+    same = {
+        "flag": True,
+        "count": 2**40,
+        "ratio": 0.5,
+        "raw": b"\1",
+        "at": moment,
+        "local": moment.replace(tzinfo=None),
+    }
+    same |= {"nested": {"names": ["a"]}}
+    sap = spile.connect()
+    sap.register("mixed", pa.Table.from_pylist([same | {"time": time(0, 0, 1)}]))
+    sap.sql("SELECT * FROM mixed").write_parquet("mixed.parquet")
+    assert spark.read.parquet(os.path.abspath("mixed.parquet")).toArrow().to_pylist() == [same | {"time": 1_000_000}]

@@ -8,6 +8,7 @@ mod column;
 mod dictionary;
 mod hybrid;
 mod input;
+mod spark;
 mod value;
 
 use std::io::Write;
@@ -73,6 +74,7 @@ impl<W: Write + Send> ParquetWriter<W> {
             .set_compression(options.compression)
             .set_statistics_enabled(EnabledStatistics::Chunk)
             .set_created_by(concat!("spile version ", env!("CARGO_PKG_VERSION")).into())
+            .set_key_value_metadata(spark::footer(&schema).map(|footer| vec![footer]))
             .build();
         let codec = Codec::new(options.compression)?;
         let flat: Vec<_> = schema.fields().iter().map(|f| codec.is_own() && input::is_flat(f.data_type())).collect();

@@ -126,6 +126,11 @@ impl fmt::Display for Refusal {
 }
 
 impl ODataError {
+    /// Whether the request might pass with fewer query options.
+    pub fn may_be_about_options(&self) -> bool {
+        matches!(self, Self::Refused(Refusal { status: 400 | 501, code, .. }) if !code.starts_with("RSODP_ODATA"))
+    }
+
     /// What is wrong with a reply that should hold data, if its status or kind already tells.
     pub(super) fn of(reply: &Reply) -> Option<Self> {
         match reply.status {

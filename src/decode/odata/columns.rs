@@ -15,6 +15,8 @@ use crate::decode::builder::Builder;
 use crate::decode::cells::Span;
 use crate::decode::{Stored, present};
 
+/// The rows for which room is taken on a guess.
+const MOST_EXPECTED: usize = 1 << 17;
 /// The characters of a value that an error shows.
 const LONGEST_SHOWN: usize = 60;
 
@@ -39,12 +41,13 @@ pub struct Columns<'a> {
     /// The rows that the builders have.
     rows: usize,
     deleted: Vec<usize>,
+    lone_surrogates: Vec<(String, usize)>,
 }
 
 impl<'a> Columns<'a> {
     pub fn new(spec: PageSpec<'a>) -> Self {
-        let (slots, own) = (Vec::new(), HashMap::new());
-        let mut columns = Self { spec, slots, own, block: Block::new(0), rows: 0, deleted: Vec::new() };
+        let (slots, own, deleted, lone_surrogates) = Default::default();
+        let mut columns = Self { spec, slots, own, block: Block::new(0), rows: 0, deleted, lone_surrogates };
         for (place, property) in spec.properties.iter().enumerate() {
             let (is_shown, is_stored) = (spec.columns.contains(&place), spec.stored.contains(&place));
             if is_shown || is_stored {
@@ -98,6 +101,14 @@ impl<'a> Columns<'a> {
         Ok(())
     }
 
+    /// Notes half of a UTF-16 pair in whichever cell of the block holds the byte `at`.
+    pub fn note_lone_surrogate(&mut self, at: usize) {
+        for (place, slot) in self.slots.iter().enumerate() {
+            let row = self.block.slot(place).iter().position(|span| span.range().contains(&at));
+            self.lone_surrogates.extend(row.map(|row| (slot.property.field.name.clone(), self.rows + row)));
+        }
+    }
+
     /// Ends a row. Tells whether the block is full, and must be [taken](Self::take_block).
     pub fn end_row(&mut self) -> bool {
         self.block.rows += 1;
@@ -106,7 +117,7 @@ impl<'a> Columns<'a> {
 
     /// Hands the block's cells, which lie in `bytes`, to the builders. `share` is how much of the page has been read.
     pub fn take_block(&mut self, bytes: &[u8], share: f32) {
-        let expected = (self.rows == 0).then(|| (self.block.rows as f32 / share * 1.1) as usize);
+        let expected = (self.rows == 0).then(|| MOST_EXPECTED.min((self.block.rows as f32 / share * 1.1) as usize));
         for (place, slot) in self.slots.iter_mut().enumerate() {
             let spans = self.block.slot(place);
             for builder in [&mut slot.shown, &mut slot.stored].into_iter().flatten() {
@@ -130,7 +141,8 @@ impl<'a> Columns<'a> {
     }
 
     pub fn finish(mut self) -> Result<DecodedPage, PageError> {
-        let mut page = DecodedPage { rows: self.rows, deleted: self.deleted, ..DecodedPage::default() };
+        let Self { rows, deleted, lone_surrogates, .. } = self;
+        let mut page = DecodedPage { rows, deleted, lone_surrogates, ..DecodedPage::default() };
         let finish = |builder: &mut Option<Box<dyn Builder>>| builder.take().map(|builder| builder.finish());
         let built: Vec<_> =
             self.slots.iter_mut().map(|slot| [finish(&mut slot.shown), finish(&mut slot.stored)]).collect();
@@ -141,7 +153,9 @@ impl<'a> Columns<'a> {
             let (property, field) = (slot.property, &slot.property.field);
             page.absent.extend(slot.was_absent.then(|| field.name.clone()));
             let nulls = slot.nulls.finish();
-            let count = |kind, count| page.replaced.extend((count > 0).then(|| (field.name.clone(), kind, count)));
+            if let (Edm::Date | Edm::Time | Edm::Timestamp, Some(built)) = (&property.edm, &built) {
+                page.temporal.push((field.clone(), built.array.clone()));
+            }
             let array = match (&property.edm, built) {
                 (Edm::Complex(parts), _) => {
                     let column = property.arrow_field(self.spec.options, &[]);
@@ -152,7 +166,7 @@ impl<'a> Columns<'a> {
                 (Edm::Boolean, Some(built)) => {
                     Some(cast(&built.array, &ArrowType::Boolean).expect("numbers have a truth"))
                 }
-                (_, built) => built.map(|built| present(field, &built.array, &self.spec.options.dates, count)),
+                (_, built) => built.map(|built| present(field, &built.array, &self.spec.options.dates, |_, _| {})),
             };
             shown.push(array.map(|array| match nulls {
                 None => array,

@@ -69,7 +69,7 @@ struct Reader<'a, 'b> {
 
 pub fn read(bytes: &mut [u8], start: usize, columns: &mut Columns<'_>) -> Result<Links, PageError> {
     let shapes = (0..=columns.slots.len()).map(|_| Vec::new()).collect();
-    let (scanner, links) = (Scanner { bytes }, Links::default());
+    let (scanner, links) = (Scanner { bytes, lone_surrogates: Vec::new() }, Links::default());
     let mut reader =
         Reader { scanner, columns, shapes, links, has_rows: false, id: None, is_deleted: false, failure: None };
     let end = reader.envelope(start, true).map(|end| reader.scanner.skip_space(end));
@@ -78,7 +78,7 @@ pub fn read(bytes: &mut [u8], start: usize, columns: &mut Columns<'_>) -> Result
         Ok(end) if end < reader.scanner.bytes.len() => Err(reader.scanner.error(Stop(end))),
         Ok(_) if !reader.has_rows => Err(PageError::Malformed("it holds no list of entities".into())),
         Ok(_) => {
-            reader.columns.take_block(reader.scanner.bytes, 1.0);
+            reader.take_block(1.0);
             Ok(reader.links)
         }
     }
@@ -143,11 +143,16 @@ impl Reader<'_, '_> {
                 self.deleted_entity(item.1)?;
             }
             if self.columns.end_row() {
-                self.columns.take_block(self.scanner.bytes, end as f32 / self.scanner.bytes.len() as f32);
+                self.take_block(end as f32 / self.scanner.bytes.len() as f32);
             }
             item = self.scanner.next_item(end, false, b']')?;
         }
         Ok(item.1)
+    }
+
+    fn take_block(&mut self, share: f32) {
+        self.scanner.lone_surrogates.drain(..).for_each(|at| self.columns.note_lone_surrogate(at));
+        self.columns.take_block(self.scanner.bytes, share);
     }
 
     #[cold]

@@ -15,8 +15,8 @@ use arrow::array::ArrayRef;
 pub use self::atom::xml_text;
 use self::columns::Columns;
 pub use self::json::peek_next_link;
-use super::Replaced;
-use crate::abap::{Property, ReadOptions};
+use super::{Replaced, present};
+use crate::abap::{DateRules, Field, Property, ReadOptions};
 
 /// What to read from each entity of a page.
 #[derive(Clone, Copy, Debug)]
@@ -45,10 +45,24 @@ pub struct DecodedPage {
     /// The rows that stand for deleted entities. They have their keys, and may have nothing else.
     pub deleted: Vec<usize>,
     pub links: Links,
-    /// How many values of a property were replaced, and how.
-    pub replaced: Vec<(String, Replaced, u64)>,
     /// The properties that some entity lacked. They read as null there.
     pub absent: Vec<String>,
+    /// The dates, times and timestamps before the rules.
+    temporal: Vec<(Field, ArrayRef)>,
+    /// The property and row of each half of a UTF-16 pair.
+    lone_surrogates: Vec<(String, usize)>,
+}
+
+impl DecodedPage {
+    /// Tells `count` how many values of a property were replaced from the row `first` on, and how.
+    pub fn count_replaced(&self, first: usize, rules: &DateRules, mut count: impl FnMut(&str, Replaced, u64)) {
+        for (field, stored) in &self.temporal {
+            present(field, &stored.slice(first, self.rows - first), rules, |kind, rows| count(&field.name, kind, rows));
+        }
+        for (property, _) in self.lone_surrogates.iter().filter(|(_, row)| *row >= first) {
+            count(property, Replaced::LoneSurrogate, 1);
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -14,6 +14,8 @@ pub type Scanned<T> = Result<T, Stop>;
 /// Each method takes the place at which to read, and gives back the place after what it read.
 pub struct Scanner<'a> {
     pub bytes: &'a mut [u8],
+    /// Where U+FFFD has been written for half of a UTF-16 pair.
+    pub lone_surrogates: Vec<usize>,
 }
 
 impl Scanner<'_> {
@@ -136,6 +138,9 @@ impl Scanner<'_> {
         }
         while self.bytes[read] == b'\\' {
             let (character, after) = self.escape(read + 1)?;
+            // ABAP cuts text between any two units, even those of one character.
+            self.lone_surrogates.extend(character.is_none().then_some(written));
+            let character = character.unwrap_or(char::REPLACEMENT_CHARACTER);
             written += character.encode_utf8(&mut self.bytes[written..]).len();
             read = self.mark(after)?;
             self.bytes.copy_within(after..read, written);
@@ -144,7 +149,7 @@ impl Scanner<'_> {
         Ok((Span::new(start, written), read + 1))
     }
 
-    fn escape(&self, at: usize) -> Scanned<(char, usize)> {
+    fn escape(&self, at: usize) -> Scanned<(Option<char>, usize)> {
         let unit = |at: usize| {
             let mut unit = [0; 2];
             let digits = self.bytes.get(at..at + 4).ok_or(Stop(self.bytes.len()))?;
@@ -161,13 +166,11 @@ impl Scanner<'_> {
                 let first = unit(at + 1)?;
                 let second = self.bytes[at + 5..].starts_with(b"\\u").then(|| unit(at + 7)).transpose()?;
                 let decoded = char::decode_utf16([first].into_iter().chain(second)).next().and_then(Result::ok);
-                // ABAP cuts text between any two units, even those of one character.
-                let character = decoded.unwrap_or(char::REPLACEMENT_CHARACTER);
-                return Ok((character, at + 6 * character.len_utf16() - 1));
+                return Ok((decoded, at + 6 * decoded.map_or(1, char::len_utf16) - 1));
             }
             _ => return Err(Stop(at)),
         };
-        Ok((character, at + 1))
+        Ok((Some(character), at + 1))
     }
 
     /// Steps over any value, and leaves it as it is.

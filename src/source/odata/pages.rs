@@ -88,36 +88,44 @@ impl Pager {
         }
     }
 
-    /// A service may refuse options that its `$metadata` allows. It is then asked once more, without those that
-    /// only save time.
     async fn first_reply(&mut self) -> Result<Reply, Error> {
-        let read = self.read.clone();
-        let (service, set) = (&read.entities.service, read.entities.set());
-        let url = match &read.link {
-            Some(link) => self.link(&service.url_of(&set.name), None, link).map_err(|it| read.entities.failed(it))?,
-            None => self.url(),
+        let entities = self.read.entities.clone();
+        let url = match &self.read.link {
+            Some(link) => self.link(&entities.service.url_of(&entities.set().name), None, link),
+            None => Ok(self.url()),
         };
-        let refusal = match self.fetch(url.clone()).await {
-            Err(ODataError::Refused(refusal)) => refusal,
-            outcome => {
-                return outcome
-                    .and_then(|reply| self.trail.step(1, &url).map(|()| reply))
-                    .map_err(|it| read.entities.failed(it));
-            }
-        };
-        (self.plan, self.window) = (Plan::default(), None);
-        let is_about_options = matches!(refusal.status, 400 | 501) && !refusal.code.starts_with("RSODP_ODATA");
-        if is_about_options
-            && !read.is_delta()
-            && self.url() != url
-            && let Ok(reply) = self.fetch(self.url()).await
-        {
-            service.system.report.notice(format!("{} is read whole, since {refusal}", set.name));
-            return Ok(reply);
+        let url = url.and_then(|url| self.trail.step(1, &url).map(|()| url)).map_err(|error| entities.failed(error))?;
+        match self.fetch(url).await {
+            Err(error) if error.may_be_about_options() && !self.read.is_delta() => self.ask_for_less(error).await,
+            outcome => outcome.map_err(|error| entities.failed(error)),
         }
-        let error = read.entities.failed(ODataError::Refused(refusal));
+    }
+
+    /// A service may refuse options that its `$metadata` allows. It is then asked with the filter alone, and then
+    /// without any of those that only save time.
+    async fn ask_for_less(&mut self, error: ODataError) -> Result<Reply, Error> {
+        let entities = self.read.entities.clone();
+        let (set, mut refused) = (entities.set(), self.url());
+        let filtered = Plan { filter: std::mem::take(&mut self.plan.filter), ..Plan::default() };
+        for (plan, without) in [(filtered, "$select, $orderby and $top"), (Plan::default(), "pushdown")] {
+            (self.plan, self.window) = (plan, None);
+            if std::mem::replace(&mut refused, self.url()) == refused {
+                continue;
+            }
+            match self.fetch(self.url()).await {
+                Err(again) if again.may_be_about_options() => {}
+                outcome => {
+                    entities
+                        .service
+                        .system
+                        .report
+                        .notice(format!("{} is read without {without}, since {error}", set.name));
+                    return outcome.map_err(|error| entities.failed(error));
+                }
+            }
+        }
+        let error = entities.failed(error);
         Err(match &set.required[..] {
-            _ if !is_about_options => error,
             [] if set.is_addressable => error,
             [] => Error::Config(format!("{error}; the service offers this set only through a parent entity")),
             required => Error::Config(format!("{error}; the set needs a filter on {}", required.join(" and "))),
@@ -187,9 +195,9 @@ impl Pager {
         let report = &read.entities.service.system.report;
         let keys: Vec<_> = page.columns.drain(read.columns.len()..read.columns.len() + self.plan.order.len()).collect();
         let repeated = self.window.as_mut().map_or(Ok(0), |window| window.take(&keys, has_next_link))?;
-        for (property, kind, count) in page.replaced {
-            read.tally.replaced(report, name, &property, kind, count);
-        }
+        page.count_replaced(repeated, &read.options.dates, |property, kind, count| {
+            read.tally.replaced(report, name, property, kind, count);
+        });
         if let Some(property) = page.absent.first().filter(|_| read.link.is_some()) {
             let problem =
                 format!("a change lacks {property}, and only changes that hold the whole entity can be applied");

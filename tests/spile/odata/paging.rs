@@ -95,12 +95,24 @@ async fn a_service_that_takes_top_and_ignores_skip_is_an_error() {
 
 #[tokio::test]
 async fn a_service_that_refuses_its_own_options_is_read_without_them() {
-    let sap = scripted(model(2, "", &[]), |request| match request.option("$orderby") {
-        Some(_) => Some(ODataFault::Error(400, "/IWBEP/CM_MGW_RT/020".into())),
-        None => reply(200, page(0..5, "")),
-    });
-    assert_eq!(sap.rows(&format!("SELECT * FROM {THINGS} WHERE id = '002'")).await, ["002"]);
-    assert_mentions(&sap.spile.report().take_notices().concat(), &["is read whole", "/IWBEP/CM_MGW_RT/020"]);
+    for (refused, calls, notice) in [("$orderby", 2, "without $select, $orderby"), ("$filter", 3, "without pushdown")] {
+        let sap = scripted(model(2, "", &[]), move |request| match request.option(refused) {
+            Some(_) => Some(ODataFault::Error(400, "/IWBEP/CM_MGW_RT/020".into())),
+            None => reply(200, page(0..5, "")),
+        });
+        assert_eq!(sap.rows(&format!("SELECT * FROM {THINGS} WHERE id = '002'")).await, ["002"]);
+        assert_mentions(&sap.spile.report().take_notices().concat(), &[notice, "/IWBEP/CM_MGW_RT/020"]);
+        assert_eq!(requests(&sap).len(), calls);
+    }
+}
+
+#[tokio::test]
+async fn rows_that_come_twice_are_counted_once() {
+    let sap = simulated(|_| {});
+    let read = read(&sap, "ZTABLES_SRV", "VBAK", 7).await;
+    let tally = read.tally.clone();
+    read.collect().await.unwrap();
+    assert_eq!((tally.counts()["replaced_min_dates.gwldt"], sap.spile.report().rows()), (60, 60));
 }
 
 #[tokio::test]

@@ -155,6 +155,9 @@ async fn text_bytes_and_structures_keep_what_they_hold() {
         (r#""},{\"__metadata\":],\"__next\":\"x\"}}""#, r#"},{"__metadata":],"__next":"x"}}"#),
     ];
     assert_reads("String", "Utf8", &texts).await;
+    let sap = with_values("String", &[r#""\ufffd""#, r#""\ude00\u0041""#]);
+    let plan = sap.scan_in(&format!("EXPLAIN ANALYZE SELECT v FROM {THINGS}")).await;
+    assert_mentions(&plan, &["replaced_lone_surrogates.v=1"]);
     assert_reads("Boolean", "Boolean", &[("true", "true"), ("false", "false"), ("null", "NULL")]).await;
     assert_reads("Binary", "Binary", &[(r#""\/+8=""#, "ffef"), (r#""_-8""#, "ffef"), ("null", "NULL")]).await;
     assert_reads("Collection(Edm.String)", "Utf8", &[(r#"["a\"]",{"b":1}]"#, r#"["a\"]",{"b":1}]"#)]).await;

@@ -11,6 +11,7 @@ mod run;
 mod shell;
 mod simulator;
 mod sql;
+mod subscriptions;
 pub(crate) mod table;
 mod targets;
 
@@ -64,6 +65,11 @@ enum Command {
     Tables(dictionary::Tables),
     /// Shows a table's fields
     Describe(dictionary::Describe),
+    /// Lists a system's OData services and extractors
+    Sources(subscriptions::Sources),
+    /// Lists, adopts and ends the subscriptions of delta jobs
+    #[command(subcommand)]
+    Subscriptions(subscriptions::Subscriptions),
     /// Tests each step of access, and says what to ask the SAP administrator for
     Check(check::Arguments),
     /// Serves a simulated SAP system on the loopback interface
@@ -94,6 +100,8 @@ async fn run(Arguments { config, env, memory_limit, command }: Arguments) -> Res
         Command::Compact(compact) => cancellable(&load()?, async |jobs| compact.run(jobs).await).await,
         Command::Tables(tables) => cancellable(&load()?, async |jobs| tables.run(jobs.spile()).await).await,
         Command::Describe(describe) => cancellable(&load()?, async |jobs| describe.run(jobs.spile()).await).await,
+        Command::Sources(sources) => cancellable(&load()?, async |jobs| sources.run(jobs.spile()).await).await,
+        Command::Subscriptions(command) => cancellable(&load()?, async |jobs| command.run(jobs).await).await,
         Command::Check(check) => cancellable(&load()?, async |jobs| check.run(jobs).await).await,
         Command::Sim(sim) => sim.run().await,
     }

@@ -85,6 +85,15 @@ impl Rows<'_> {
     /// For a merge or history of `Rows::Changes`, with what each row does.
     pub async fn write_changes(&mut self, batch: &RecordBatch, effects: &[Effect]) -> Result<()> {
         self.rows_read.fetch_add(batch.num_rows() as u64, Relaxed);
+        self.apply(batch, effects).await
+    }
+
+    /// Deletes the keys of rows that are counted as read elsewhere.
+    pub async fn delete(&mut self, batch: &RecordBatch) -> Result<()> {
+        self.apply(batch, &vec![Effect::Delete; batch.num_rows()]).await
+    }
+
+    async fn apply(&mut self, batch: &RecordBatch, effects: &[Effect]) -> Result<()> {
         let op = |effect: &Effect| match effect {
             Effect::Upsert | Effect::Skip => Op::Upsert as u8,
             Effect::Delete => Op::Delete as u8,

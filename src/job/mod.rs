@@ -14,6 +14,7 @@ pub mod settings;
 mod shape;
 mod state;
 mod status;
+mod subscriptions;
 mod verify;
 
 pub use error::{Error, Result};
@@ -22,4 +23,5 @@ pub use outcome::{Outcome, Status};
 use run::Run;
 pub use settings::{Job, Overrides};
 pub use status::{Past, Standing};
+pub use subscriptions::Subscription;
 pub use verify::{Comparison, Strays, Sums};

@@ -91,6 +91,11 @@ impl Run {
         self.outcome.steps.push(text.into());
     }
 
+    /// Tells the user of something that does not fail the run.
+    pub fn warn(&self, text: String) {
+        self.jobs.spile().report().notice(format!("{}: {text}", self.job.name));
+    }
+
     /// Commits a position alone. Of two runs that try, one fails.
     pub async fn claim(&self, position: Option<Stored>) -> Result<()> {
         Ok(self.target.commit_state(shape::format(&self.job), self.next_state(position)?).await?)

@@ -17,6 +17,7 @@ mod functions;
 mod jobs;
 mod lake;
 mod odata;
+mod odp;
 mod paging;
 mod parquet;
 mod peers;

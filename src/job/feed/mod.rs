@@ -1,7 +1,9 @@
 //! How each kind of source drives a run.
 
+mod changes;
 mod incremental;
 mod odata;
+mod odp;
 mod query;
 mod resume;
 mod table;
@@ -34,6 +36,7 @@ pub(super) struct Reading {
 pub(super) fn of(source: &Source) -> &dyn Feed {
     match source {
         Source::Table(table) => table,
+        Source::Odp(odp) => odp,
         Source::Sql(query) => query,
         Source::OData(odata) => odata,
     }

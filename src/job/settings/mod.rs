@@ -9,6 +9,7 @@ mod keys;
 mod layers;
 mod location;
 mod odata;
+mod odp;
 mod parameter;
 mod query;
 mod scope;
@@ -27,6 +28,7 @@ pub use extractor::{Extracting, Hierarchies};
 pub use filter::Where;
 pub use keys::Keys;
 pub use odata::ODataSource;
+pub use odp::{OdpMode, OdpSource};
 pub use parameter::assignment;
 pub use query::Query;
 pub use table::{Changes, Incremental, Parent, TableSource};
@@ -80,6 +82,7 @@ pub struct Job {
 #[derive(Clone, Debug)]
 pub enum Source {
     Table(TableSource),
+    Odp(OdpSource),
     Sql(Query),
     OData(ODataSource),
 }
@@ -97,7 +100,7 @@ pub struct Kind {
     pub read: fn(&Keys) -> Result<Source, ConfigError>,
 }
 
-const KINDS: &[Kind] = &[table::KIND, query::KIND, odata::KIND];
+const KINDS: &[Kind] = &[table::KIND, query::KIND, odata::KIND, odp::KIND];
 
 /// Which rows a run brings. The default of `write`, and the values that are refused, follow from it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -115,6 +118,7 @@ impl Source {
     pub fn delivery(&self) -> Delivery {
         match self {
             Self::Table(table) => table.delivery(),
+            Self::Odp(odp) => odp.delivery(),
             Self::Sql(_) => Delivery::All,
             Self::OData(odata) => odata.delivery(),
         }
@@ -190,6 +194,7 @@ fn system(keys: &Keys, config: &Config, kind: &Kind) -> Result<String, ConfigErr
         return Ok(String::new());
     }
     let known = || config.systems.keys().map(String::as_str).chain(["demo"]);
+    let keys = odp::subscriber(keys)?.filter(|subscriber| subscriber.has("system")).unwrap_or(*keys);
     match keys.text("system")?.map(|name| name.to_lowercase()) {
         Some(name) if known().any(|known| known == name) => Ok(name),
         Some(name) => Err(keys.error("system", format!("names {name}, which is not defined{}", guess(&name, known())))),

@@ -5,18 +5,22 @@ mod find;
 mod subscription;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 pub use find::{address, find};
+use futures::stream::{self, BoxStream, StreamExt};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 pub use subscription::{Standing, Token};
 
-use super::odata::{Entities, Read, Service};
+use super::odata::{Entities, Page, Read, Service};
 use super::sieve::Sieve;
 use super::{Error, System};
 use crate::abap::{Property, ReadOptions};
 use crate::odata::Version;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_');
+const CANNOT_OPEN: &str = "RSODP_ODATA/013";
+const PAUSES: [Duration; 3] = [Duration::from_millis(200), Duration::from_secs(2), Duration::from_secs(10)];
 
 /// An entity set that is read as an ODP.
 #[derive(Clone)]
@@ -57,14 +61,24 @@ impl Odp {
         Read { track_changes: true, ..read.clone() }
     }
 
-    /// `read` for the changes after `token`. The subscription keeps the selections of its initial load.
-    pub fn changes_after(&self, read: &Read, token: &str) -> Read {
+    /// The changes after `token`, with the columns of `read`. The subscription keeps the selections of its initial
+    /// load. A run that has just died may still have an extraction open, so this waits a little for one to end.
+    pub async fn changes_after(&self, read: &Read, token: &str) -> BoxStream<'static, Result<Page, Error>> {
         let token = utf8_percent_encode(&token.replace('\'', "''"), ESCAPED).to_string();
         let link = match self.version() {
             Version::V2 => format!("{}?!deltatoken='{token}'", self.name()),
             Version::V4 => format!("{}?$deltatoken={token}", self.name()),
         };
-        Read { link: Some(link), condition: None, ..self.initial_load(read) }
+        let (read, mut pauses) = (Read { link: Some(link), condition: None, ..self.initial_load(read) }, PAUSES.iter());
+        loop {
+            let mut pages = read.clone().pages();
+            let first = pages.next().await;
+            let refusal = first.as_ref().and_then(|first| first.as_ref().err()?.refusal());
+            match pauses.next().filter(|_| refusal.is_some_and(|refusal| refusal.has_code(CANNOT_OPEN))) {
+                Some(pause) => tokio::time::sleep(*pause).await,
+                None => return stream::iter(first).chain(pages).boxed(),
+            }
+        }
     }
 
     /// The `$filter` for the selections on the columns that pass `is_sent`. SAP's answer may hold more rows.

@@ -6,7 +6,7 @@ mod jobs;
 mod logon;
 mod mock_sap;
 mod paging;
-mod samples;
+pub mod samples;
 mod values;
 
 use datafusion::arrow::array::RecordBatch;

@@ -8,7 +8,7 @@ use spile::odata::{CatalogPage, Metadata, Refusal, Version, function_result};
 use super::*;
 use crate::sap::assert_mentions;
 
-fn file(name: &str) -> String {
+pub fn file(name: &str) -> String {
     let path = format!("{}/../shared/samples/odata/{name}", env!("CARGO_MANIFEST_DIR"));
     std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{path}: {error}"))
 }

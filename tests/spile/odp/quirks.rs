@@ -3,6 +3,7 @@
 use spile::sim::{DeltaLink, ODataFault};
 
 use super::*;
+use crate::odata::samples::file;
 use crate::sap::assert_mentions;
 
 type Switch = fn(&mut ODataOptions);
@@ -184,6 +185,11 @@ async fn without_links_a_run_that_caught_up_can_be_recovered() {
     assert_current(&nightly).await;
 }
 
+fn first_row(record_mode: &str, count: i32, price: &str) -> String {
+    let marks = format!(r#""ROCANCEL":"{record_mode}","ODQ_CHANGEMODE":"U","ODQ_ENTITYCNTR":"{count}""#);
+    format!(r#"{{"ID":"000001","ERDAT":null,"AEDAT":null,"CITY":"","KIND":"","PRICE":"{price}",{marks}}}"#)
+}
+
 /// The next read gets these rows and no link, and SAP issues no token.
 fn script(nightly: &Nightly, rows: &str) {
     let mut reply = Some(ODataFault::Reply {
@@ -199,7 +205,7 @@ async fn a_delta_that_ends_without_any_token_is_replaced_by_the_next_run() {
     let nightly = docs("ADD", "");
     let position = nightly.run("docs", &[]).await.position;
     nightly.upsert("ZDOC", "ID=1 PRICE=11.50");
-    script(&nightly, r#"{"ID":"000001","PRICE":"10.00","ROCANCEL":"A","ODQ_CHANGEMODE":"U","ODQ_ENTITYCNTR":"0"}"#);
+    script(&nightly, &first_row("A", 0, "10.00"));
     assert_eq!(nightly.run("docs", &[]).await.position, position);
     assert_eq!(nightly.rows("SELECT price FROM lake.docs WHERE id = '000001'").await, ["11.50"]);
     assert_ne!(nightly.run("docs", &[]).await.position, position);
@@ -210,10 +216,54 @@ async fn a_delta_that_ends_without_any_token_is_replaced_by_the_next_run() {
 async fn a_tombstone_deletes_and_a_lone_before_image_only_warns() {
     let nightly = docs("ABR", "");
     nightly.run("docs", &[]).await;
-    let before = r#"{"ID":"000001","PRICE":"-1.50","ROCANCEL":"X","ODQ_CHANGEMODE":"U","ODQ_ENTITYCNTR":"-1"}"#;
+    let before = first_row("X", -1, "-1.50");
     script(&nightly, &format!(r#"{before},{{"__metadata":{{"deleted":true}},"ID":"000002"}}"#));
     let jobs = nightly.process(&[], None);
     assert_eq!(crate::jobs::nightly::outcomes(&jobs, "docs").await[0].counts.deleted, 1);
     assert_mentions(&jobs.spile().report().take_notices().concat(), &["docs: 1 of the keys had a before image"]);
     assert_eq!(nightly.rows("SELECT id, price FROM lake.docs WHERE id < '000003'").await, ["000001,1.50"]);
+}
+
+#[tokio::test]
+async fn an_impossible_date_is_null_or_text_or_fails_the_page() {
+    let with_date = |switch: Switch| {
+        let nightly = docs_with("ABR", "", |it| (it.no_catalog = true, switch(it)).1);
+        nightly.upsert("ZDOC", "ID=1 ERDAT=20190132");
+        nightly
+    };
+    let cases: [(Switch, _); 2] = [(|_| {}, "1970-01-01"), (|it| it.dates_as_text = true, "20190132")];
+    for (switch, expected) in cases {
+        let nightly = with_date(switch);
+        nightly.run("docs", &[]).await;
+        assert_eq!(nightly.rows("SELECT erdat FROM lake.docs WHERE id = '000001'").await, [expected]);
+    }
+    assert_mentions(&with_date(|it| it.fail_on_invalid_dates = true).error("docs", &[]).await, &["ERDAT", "20190132"]);
+}
+
+#[tokio::test]
+#[ignore = "needs the OData samples"]
+async fn a_real_systems_subscription_is_recognised_and_adopted() {
+    let nightly = docs("ADD", "");
+    nightly.sap.sim.on_odata(|_, request| {
+        let name = match request.path.rsplit('/').next() {
+            Some("$metadata") => "bw_facts.metadata.xml",
+            Some("SubscribedToFactsOf0D_NW_C01") => "salesdoc.subscribed.xml",
+            Some("DeltaLinksOfFactsOf0D_NW_C01") => "salesdoc.delta_links.atom.xml",
+            _ => return None,
+        };
+        let (headers, body) = (vec![("content-type", "application/xml".into())], file(&format!("odp/{name}")));
+        Some(ODataFault::Reply { status: 200, headers, body })
+    });
+    let cube = ["odp.entity_set=FactsOf0D_NW_C01", "delta_type=CUBE", "key_figures="];
+    assert_mentions(&nightly.error("docs", &cube).await, &["someone else's"]);
+    assert_mentions(&nightly.error("docs", &[cube[0], "delta_type="]).await, &["key figures such as D_NW_COSTV"]);
+    let jobs = nightly.process(&cube, None);
+    let job = jobs.select(&[]).unwrap().remove(0);
+    assert_mentions(&jobs.adopt(&job, None).await.unwrap(), &["D20200826161002_000029000"]);
+    let subscription = jobs.subscriptions(&job).await.unwrap().remove(0);
+    let tokens = Vec::from_iter(subscription.tokens.iter().map(|token| (&token.created[..19], token.is_initial)));
+    assert_eq!(
+        (subscription.state, tokens),
+        ("current", vec![("2020-08-26T15:46:17", true), ("2020-08-26T16:10:02", false)])
+    );
 }

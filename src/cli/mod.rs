@@ -70,6 +70,9 @@ enum Command {
     /// Lists, adopts and ends the subscriptions of delta jobs
     #[command(subcommand)]
     Subscriptions(subscriptions::Subscriptions),
+    /// Has SAP generate the transfer structure of a deltaq job's DataSource
+    #[command(mut_arg("jobs", |job| job.required(true).num_args(1).help("A deltaq job from spile.toml")))]
+    Activate(jobs::Selection),
     /// Tests each step of access, and says what to ask the SAP administrator for
     Check(check::Arguments),
     /// Serves a simulated SAP system on the loopback interface
@@ -101,6 +104,7 @@ async fn run(Arguments { config, env, memory_limit, command }: Arguments) -> Res
         Command::Tables(tables) => cancellable(&load()?, async |jobs| tables.run(jobs.spile()).await).await,
         Command::Describe(describe) => cancellable(&load()?, async |jobs| describe.run(jobs.spile()).await).await,
         Command::Sources(sources) => cancellable(&load()?, async |jobs| sources.run(jobs.spile()).await).await,
+        Command::Activate(job) => cancellable(&load()?, async |jobs| subscriptions::activate(jobs, &job).await).await,
         Command::Subscriptions(command) => cancellable(&load()?, async |jobs| command.run(jobs).await).await,
         Command::Check(check) => cancellable(&load()?, async |jobs| check.run(jobs).await).await,
         Command::Sim(sim) => sim.run().await,

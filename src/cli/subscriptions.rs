@@ -1,4 +1,4 @@
-//! `spile sources` and `spile subscriptions`
+//! `spile sources`, `spile subscriptions` and `spile activate`
 
 use std::sync::Arc;
 
@@ -61,6 +61,9 @@ pub enum Subscriptions {
     Delete {
         #[command(flatten)]
         selection: Selection,
+        /// Deletes only this init of a DataSource
+        #[arg(long)]
+        token: Option<String>,
         /// Ends it even if it is not known to be the job's own
         #[arg(long)]
         force: bool,
@@ -77,11 +80,18 @@ impl Subscriptions {
                 return print(format, &RecordBatch::try_from_iter(columns).map_err(crate::job::Error::from)?);
             }
             Self::Adopt { selection, token } => jobs.adopt(&only_job(jobs, &selection)?, token.as_deref()).await?,
-            Self::Delete { selection, force } => jobs.unsubscribe(&only_job(jobs, &selection)?, force).await?,
+            Self::Delete { selection, token, force } => {
+                jobs.unsubscribe(&only_job(jobs, &selection)?, token.as_deref(), force).await?
+            }
         };
         note(&done);
         Ok(())
     }
+}
+
+pub async fn activate(jobs: &Jobs, selection: &Selection) -> Result<(), Failure> {
+    note(&jobs.activate(&only_job(jobs, selection)?).await?);
+    Ok(())
 }
 
 /// What cannot be undone is not done to all jobs by default, or by a pattern.

@@ -42,13 +42,15 @@ pub(super) trait Subscriber: Sync {
     /// Stores a position in a subscription that something else made. SAP's side stays as it is.
     async fn adopt(&self, run: &mut Run, token: Option<&str>) -> Result<String>;
 
-    /// Ends the subscription and forgets the position. Without `force`, it must be the job's own.
-    async fn delete(&self, run: &mut Run, force: bool) -> Result<String>;
+    /// Ends the subscription and forgets the position. Without `force`, it must be the job's own. `init` picks one of a
+    /// DataSource's several inits.
+    async fn delete(&self, run: &mut Run, init: Option<&str>, force: bool) -> Result<String>;
 }
 
 fn subscriber_of(source: &Source) -> Option<&dyn Subscriber> {
     match source {
         Source::Odp(odp) => Some(odp),
+        Source::Deltaq(deltaq) => Some(deltaq),
         _ => None,
     }
 }
@@ -60,10 +62,11 @@ impl Jobs {
         subscriber.list(&mut Run::open(self.clone(), job.clone().into(), true).await?).await
     }
 
-    /// The ODP subscriptions of a system's logon user, whoever made them.
+    /// The ODP subscriptions of a system's logon user and the inits of its logical system, whoever made them.
     pub async fn subscriptions_in(&self, system: &str) -> Result<Vec<Subscription>> {
-        let mut all = Vec::new();
-        let services = odp::find(&self.spile().system(system)?).await?;
+        let system = self.spile().system(system)?;
+        let mut all = if system.has_deltaq() { Subscription::inits_in(&system).await? } else { Vec::new() };
+        let services = odp::find(&system).await.or_else(|error| system.without_odata(error))?;
         for odp in services.iter().flat_map(|(_, odps)| odps).filter(|odp| odp.has_delta()) {
             let standing = odp.standing().await?;
             all.extend(standing.is_taken().then(|| Subscription::of(odp, &standing)));
@@ -78,9 +81,9 @@ impl Jobs {
     }
 
     /// Ends a job's subscription, so that it initialises again. The target keeps its rows.
-    pub async fn unsubscribe(&self, job: &Job, force: bool) -> Result<String> {
+    pub async fn unsubscribe(&self, job: &Job, init: Option<&str>, force: bool) -> Result<String> {
         let (subscriber, mut run) = self.subscriber(job).await?;
-        subscriber.delete(&mut run, force).await
+        subscriber.delete(&mut run, init, force).await
     }
 
     async fn subscriber<'a>(&self, job: &'a Job) -> Result<(&'a dyn Subscriber, Run)> {

@@ -25,7 +25,16 @@ pub async fn sources(spile: &Spile, system: &str, pattern: Option<&str>) -> Resu
     let pattern = RegexBuilder::new(&pattern).case_insensitive(true).build();
     let pattern = pattern.map_err(|_| Error::Config("the pattern is too long".into()))?;
 
-    let mut entries = over_odata(&spile.system(system)?).await?;
+    let system = spile.system(system)?;
+    let datasources = if system.has_deltaq() { system.datasources().await? } else { Vec::new() };
+    let mut entries = over_odata(&system).await.or_else(|error| system.without_odata(error))?;
+    entries.extend(datasources.into_iter().map(|it| Entry {
+        kind: "datasource",
+        service: String::new(),
+        name: it.name,
+        has_delta: Some(!it.delta.is_empty()),
+        text: it.text,
+    }));
     entries.retain(|entry| [&entry.service, &entry.name, &entry.text].iter().any(|text| pattern.is_match(text)));
     let columns = [
         ("kind", texts(&entries, |entry| entry.kind.into())),

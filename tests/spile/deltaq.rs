@@ -1,6 +1,8 @@
 //! DeltaQ against the simulator.
 
 mod faults;
+mod jobs;
+mod kills;
 mod reading;
 mod server;
 

@@ -78,5 +78,5 @@ fn tokens(nightly: &Nightly) -> Vec<String> {
 
 async fn unsubscribe(nightly: &Nightly, arguments: &[&str], force: bool) -> spile::job::Result<String> {
     let jobs = nightly.process(arguments, None);
-    jobs.unsubscribe(&jobs.select(&["docs".into()])?[0], force).await
+    jobs.unsubscribe(&jobs.select(&["docs".into()])?[0], None, force).await
 }

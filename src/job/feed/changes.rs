@@ -45,7 +45,7 @@ pub(super) struct Changes {
     applies: bool,
     is_numbered: bool,
     /// Whether a change can move a record out of the selections.
-    can_leave: bool,
+    pub can_leave: bool,
 }
 
 impl Changes {

@@ -1,6 +1,7 @@
 //! How each kind of source drives a run.
 
 mod changes;
+mod deltaq;
 mod incremental;
 mod odata;
 mod odp;
@@ -37,6 +38,7 @@ pub(super) fn of(source: &Source) -> &dyn Feed {
     match source {
         Source::Table(table) => table,
         Source::Odp(odp) => odp,
+        Source::Deltaq(deltaq) => deltaq,
         Source::Sql(query) => query,
         Source::OData(odata) => odata,
     }

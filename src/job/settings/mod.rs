@@ -3,6 +3,7 @@
 //! A kind of source has a file here with its settings and its [`Kind`], a variant of [`Source`], and a place in
 //! [`KINDS`]. It reads its keys through [`Keys`].
 
+mod deltaq;
 mod extractor;
 mod filter;
 mod keys;
@@ -24,6 +25,7 @@ use std::collections::BTreeSet;
 use chrono::{DateTime, Utc};
 use parquet::basic::Compression;
 
+pub use deltaq::DeltaqSource;
 pub use extractor::{Extracting, Hierarchies};
 pub use filter::Where;
 pub use keys::Keys;
@@ -83,6 +85,7 @@ pub struct Job {
 pub enum Source {
     Table(TableSource),
     Odp(OdpSource),
+    Deltaq(DeltaqSource),
     Sql(Query),
     OData(ODataSource),
 }
@@ -100,7 +103,7 @@ pub struct Kind {
     pub read: fn(&Keys) -> Result<Source, ConfigError>,
 }
 
-const KINDS: &[Kind] = &[table::KIND, query::KIND, odata::KIND, odp::KIND];
+const KINDS: &[Kind] = &[table::KIND, query::KIND, odata::KIND, odp::KIND, deltaq::KIND];
 
 /// Which rows a run brings. The default of `write`, and the values that are refused, follow from it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,6 +122,7 @@ impl Source {
         match self {
             Self::Table(table) => table.delivery(),
             Self::Odp(odp) => odp.delivery(),
+            Self::Deltaq(deltaq) => deltaq.delivery(),
             Self::Sql(_) => Delivery::All,
             Self::OData(odata) => odata.delivery(),
         }

@@ -81,6 +81,20 @@ impl Partner {
 }
 
 impl System {
+    pub fn has_deltaq(&self) -> bool {
+        self.config.deltaq.logical_system.is_some()
+    }
+
+    /// What a list goes on with when its part over OData fails: nothing, if it has a part by DeltaQ.
+    pub fn without_odata<T: Default>(&self, error: Error) -> Result<T, Error> {
+        if !self.has_deltaq() {
+            return Err(error);
+        } else if !error.is_config() {
+            self.report.notice(format!("nothing is listed over OData: {error}"));
+        }
+        Ok(T::default())
+    }
+
     /// Some columns, as text, of the rows of a small table that have the given values.
     pub(super) async fn rows<const N: usize>(
         self: &Arc<Self>,

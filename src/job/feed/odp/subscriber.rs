@@ -60,7 +60,10 @@ impl Subscriber for OdpSource {
         Ok(format!("{job} has adopted the subscription to {name}; its next delta has the changes after {token}"))
     }
 
-    async fn delete(&self, run: &mut Run, force: bool) -> Result<String> {
+    async fn delete(&self, run: &mut Run, init: Option<&str>, force: bool) -> Result<String> {
+        if init.is_some() {
+            return Err(Error::Refused("an ODP subscription ends as a whole; leave --token out".into()));
+        }
         let (odp, _) = self.open(run).await?;
         let (standing, old) = (odp.standing().await?, run.position::<Position>()?);
         let (name, job, who) = (odp.name(), &run.job.name, odp.entities.service().who());

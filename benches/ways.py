@@ -5,8 +5,7 @@ import os
 import sys
 
 import duckdb
-from harness import SPILE, Cost, Simulator, measure, median, simulator
-from run import heading, row
+from harness import SPILE, Cost, Simulator, heading, measure, median, row, simulator
 
 DIRECT = "ashost = '127.0.0.1'\nport = {port}\n"
 SNC = "snc_lib = 'libgssapi_krb5.so.2'\nsnc_partnername = 'p:CN=SAPServiceSIM'\n"

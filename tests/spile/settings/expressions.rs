@@ -54,8 +54,18 @@ fn the_clock_shows_the_time_of_the_jobs_zone() {
 
 #[test]
 fn a_selections_values_are_variables() {
-    let code = r#"Extraction.Fields["VKORG"].Selections[0].Value"#;
-    assert_mentions(&evaluate(code, &[]).unwrap_err(), &["selections has no single value [0] for VKORG"]);
+    let to = |code: &str| {
+        let keys = format!(
+            "odata = {{ service = 'S', entity_set = 'Orders' }}\nto = '#{{ {code} }}#'\n\
+             selections = [{{ field = 'Org', low = 1, high = 9 }}, {{ field = 'Org', low = '@P' }}]"
+        );
+        job(&keys, &["param P=1000"]).map(|job| job.to.to_string())
+    };
+    assert_eq!(to(r#"Extraction.Fields["ORG"].Selections[0].Value.Substring(0, 2)"#).unwrap(), "/lake/10");
+    assert_eq!(to(r#"Extraction.Fields["Org"].RangeSelections[0].UpperValue"#).unwrap(), "/lake/9");
+    assert_eq!(to("Extraction.SapObjectName + Odp.UpdateMode").unwrap(), "/lake/OrdersFull");
+    let absent = to(r#"Extraction.Fields["Org"].Selections[1].Value"#).unwrap_err();
+    assert_mentions(&absent, &["selections has no single value [1] for ORG"]);
 }
 
 #[test]

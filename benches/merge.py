@@ -11,8 +11,7 @@ import duckdb
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from deltalake import DeltaTable
-from harness import Cost, Simulator, measure, median, simulator
-from run import heading, row
+from harness import Cost, Simulator, heading, measure, median, row, simulator
 
 PEER = """import sys, pyarrow.parquet as pq
 from deltalake import DeltaTable

@@ -96,13 +96,13 @@ pub fn convert(array: &ArrayRef, field: &Field) -> Result<ArrayRef> {
                 return Ok(text);
             }
         }
-        (DataType::Timestamp(TimeUnit::Nanosecond, _), _) => {
-            if array.as_primitive::<TimestampNanosecondType>().iter().flatten().any(|time| time % 1000 != 0) {
-                refuse!(
-                    "column {name} has nanoseconds, and a target holds microseconds; \
-                     select date_trunc('microsecond', …) of it"
-                );
-            }
+        (DataType::Timestamp(TimeUnit::Nanosecond, _), _)
+            if array.as_primitive::<TimestampNanosecondType>().iter().flatten().any(|time| time % 1000 != 0) =>
+        {
+            refuse!(
+                "column {name} has nanoseconds, and a target holds microseconds; \
+                 select date_trunc('microsecond', …) of it"
+            );
         }
         _ => {}
     }

@@ -6,7 +6,7 @@ use super::bytes::{BytesBuilder, Encoding};
 use super::cells::{Cells, Span};
 use super::primitive::PrimitiveBuilder;
 use super::text::TextBuilder;
-use super::{Stored, temporal};
+use super::{Stored, digits, temporal};
 use crate::abap::{self, DateRules, Replacement, parse_units};
 
 /// What a column's cells are, and how far to trust them.
@@ -67,6 +67,9 @@ impl<'a> ColumnSpec<'a> {
         let (scale, (lowest, highest)) = (field.decimals, field.limits());
         let is_packed = field.data_type.is_packed();
         let units = move |cell: &[u8]| {
+            if let Some((units, _)) = digits::right_aligned(cell, scale).filter(|(_, length)| *length < doubtful_from) {
+                return Some(units.into()).filter(|units| (lowest..=highest).contains(units));
+            }
             let text = cell.trim_ascii();
             let digits = text.strip_suffix(b"-");
             let trusted = (is_packed && digits.is_some()) || text.len() < doubtful_from;

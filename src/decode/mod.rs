@@ -7,6 +7,7 @@
 mod builder;
 mod bytes;
 mod cells;
+mod digits;
 mod fixed;
 mod lines;
 mod odata;

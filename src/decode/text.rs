@@ -15,6 +15,8 @@ const BLANKS: u128 = u128::from_ne_bytes([b' '; 16]);
 
 /// So many rows tell how long the rest will be.
 const SAMPLE_ROWS: usize = 100;
+/// Room for the blanks of a block's cells, which are copied before they are trimmed.
+const BLOCK_BYTES: usize = 4096;
 
 pub(super) struct TextBuilder {
     bytes: Vec<u8>,
@@ -23,6 +25,8 @@ pub(super) struct TextBuilder {
     /// CHAR is padded with blanks; the trailing blanks of a STRING are part of it.
     padded: bool,
     lone_surrogates: u64,
+    /// The cell that is being converted from UTF-16.
+    units: Vec<u16>,
     /// The length of a date or time that is kept as text, and the cells that came in another form.
     stored_length: usize,
     faults: Faults,
@@ -36,6 +40,7 @@ impl TextBuilder {
             expected,
             padded,
             lone_surrogates: 0,
+            units: Vec::new(),
             stored_length: usize::MAX,
             faults: Faults::default(),
         }
@@ -57,8 +62,10 @@ impl TextBuilder {
         let rows = self.offsets.len() - 1;
         let remaining = self.expected.saturating_sub(rows);
         self.offsets.reserve_exact(remaining);
-        if rows >= SAMPLE_ROWS {
-            self.bytes.reserve(self.bytes.len() * remaining / rows);
+        let likely = self.bytes.len() * remaining / rows.max(1);
+        // To grow is to copy and to touch fresh memory, whereas room that stays unused costs nothing.
+        if rows >= SAMPLE_ROWS && self.bytes.capacity() - self.bytes.len() < likely {
+            self.bytes.reserve_exact(likely + likely / 2 + BLOCK_BYTES);
         }
     }
 
@@ -90,11 +97,15 @@ impl TextBuilder {
         if narrow.is_ascii() {
             return self.push(narrow);
         }
-        for decoded in char::decode_utf16(cells.units(row, narrow.len())) {
-            self.lone_surrogates += u64::from(decoded.is_err());
-            let character = decoded.unwrap_or(char::REPLACEMENT_CHARACTER);
-            self.bytes.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
+        self.units.clear();
+        self.units.extend(cells.units(row, narrow.len()));
+        if self.units.iter().fold(false, |any, unit| any | (unit & 0xf800 == 0xd800)) {
+            self.lone_surrogates += char::decode_utf16(self.units.iter().copied()).filter(Result::is_err).count() as u64;
         }
+        let start = self.bytes.len();
+        self.bytes.resize(start + 3 * self.units.len(), 0);
+        let written = encoding_rs::mem::convert_utf16_to_utf8(&self.units, &mut self.bytes[start..]);
+        self.bytes.truncate(start + written);
         self.offsets.push(self.bytes.len() as i32);
     }
 }

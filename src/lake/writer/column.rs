@@ -35,6 +35,7 @@ pub struct Column {
     nulls: usize,
     /// Absent once the column has gone over to PLAIN.
     dictionary: Option<Dictionary>,
+    was_unique: bool,
     // The open page: its rows, which of them are null, and either ids or PLAIN values.
     rows: usize,
     levels: Hybrid,
@@ -43,18 +44,24 @@ pub struct Column {
 }
 
 impl Column {
-    pub fn new(descriptor: ColumnDescPtr) -> Self {
+    pub fn new(descriptor: ColumnDescPtr, tries_dictionary: bool) -> Self {
         Self {
             descriptor,
             chunk: Chunk::default(),
             bounds: Bounds::new(),
             nulls: 0,
-            dictionary: Some(Dictionary::new()),
+            dictionary: tries_dictionary.then(Dictionary::new),
+            was_unique: false,
             rows: 0,
             levels: Hybrid::new(1),
             ids: Hybrid::new(1),
             plain: Vec::new(),
         }
+    }
+
+    /// Whether its values turned out not to repeat. False if no dictionary was tried.
+    pub fn is_unique(&self) -> bool {
+        self.was_unique || self.dictionary.as_ref().is_some_and(Dictionary::is_unique)
     }
 
     pub fn memory(&self) -> usize {
@@ -160,6 +167,7 @@ impl Column {
     fn end_dictionary(&mut self, codec: &mut Codec) -> Result<()> {
         self.end_page(codec)?;
         let Some(dictionary) = self.dictionary.take() else { return Ok(()) };
+        self.was_unique = dictionary.is_unique();
         let (entries, page) = dictionary.page();
         self.chunk.add_dictionary(page, entries, codec)
     }

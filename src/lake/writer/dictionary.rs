@@ -36,9 +36,11 @@ impl Dictionary {
 
     /// Whether there is room for `count` more values, and those so far have repeated enough to go on.
     pub fn pays_for(&self, count: usize) -> bool {
-        let entries = self.keys.len();
-        let unique = entries >= SAMPLE && entries * 10 > self.lookups * 9;
-        !unique && entries + count <= usize::from(FREE) && self.page.len() < MAX_BYTES
+        !self.is_unique() && self.keys.len() + count <= usize::from(FREE) && self.page.len() < MAX_BYTES
+    }
+
+    pub fn is_unique(&self) -> bool {
+        self.keys.len() >= SAMPLE && self.keys.len() * 10 > self.lookups * 9
     }
 
     /// The number of entries and their PLAIN encoding.

@@ -35,8 +35,12 @@ pub struct FlatColumn {
 }
 
 impl FlatColumn {
-    pub fn new(descriptor: ColumnDescPtr) -> Self {
-        Self { column: Column::new(descriptor), constant: None }
+    pub fn new(descriptor: ColumnDescPtr, tries_dictionary: bool) -> Self {
+        Self { column: Column::new(descriptor, tries_dictionary), constant: None }
+    }
+
+    pub fn is_unique(&self) -> bool {
+        self.column.is_unique()
     }
 
     pub fn memory(&self) -> usize {

@@ -14,6 +14,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import duckdb
+
 ROOT = Path(__file__).resolve().parent.parent
 SPILE = os.environ.get("SPILE", str(ROOT / "target/release/spile"))
 
@@ -42,6 +44,12 @@ def measure(command: Sequence[str]) -> Cost:
 
 def median(costs: Sequence[Cost]) -> Cost:
     return Cost(*(statistics.median(values) for values in zip(*((c.cpu, c.wall, c.peak_mib) for c in costs))))
+
+
+def digest(files: Path | list[str]) -> object:
+    """Equal for Parquet files that hold the same rows, in any order."""
+    named = files if isinstance(files, list) else str(files)
+    return duckdb.execute("SELECT count(*), sum(hash(t)) FROM read_parquet(?) t", [named]).fetchone()
 
 
 def heading(*titles: str) -> None:

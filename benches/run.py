@@ -1,97 +1,24 @@
-"""Measures the release build against the simulator, and prints Markdown tables."""
+"""Runs every benchmark, or the named ones, on the release build. Each prints Markdown tables."""
 
 import argparse
-from collections.abc import Callable
+import subprocess
+import sys
 
-import duckdb
-import pyarrow.parquet as pq
-from harness import SPILE, heading, measure, median, row, simulator
-from rfc_script import erpl_load
+from harness import ROOT
 
-
-def speed() -> None:
-    """Table to Parquet beside the peer, in turns. Both files must hold the same rows."""
-    heading("Table", "Rows × columns", "Peer CPU s", "Spile CPU s", "Ratio", "Spile rows per CPU s")
-    for table, scale in [("VBAK", 100_000), ("VBAK", 1_000_000), ("BSEG", 30_000), ("BSEG", 300_000)]:
-        with simulator(f"--scale={scale}") as sim:
-            peers = sim.folder / "peer.parquet"
-            runs = [(sim.copy_with_peer(table, peers), sim.copy(f"SELECT * FROM sim.{table}")) for _ in range(3)]
-            peer, spile = (median(costs) for costs in zip(*runs))
-            digests = [
-                duckdb.execute("SELECT count(*), sum(hash(t)) FROM read_parquet(?) t", [str(path)]).fetchall()
-                for path in (peers, sim.output)
-            ]
-            assert digests[0] == digests[1], f"the two files of {table} differ"
-            file = pq.read_metadata(sim.output)
-            size, rate = f"{file.num_rows:,} × {file.num_columns}", f"{round(file.num_rows / spile.cpu, -3):,.0f}"
-            row(table, size, f"{peer.cpu:.2f}", f"{spile.cpu:.2f}", f"{peer.cpu / spile.cpu:.1f}", rate)
-
-
-def memory() -> None:
-    heading("Table", "Rows", "Peak MiB")
-    for table, scale in [("VBAK", 1_000_000), ("VBAK", 10_000_000), ("BSEG", 333_334), ("BSEG", 3_333_334)]:
-        with simulator(f"--scale={scale}") as sim:
-            cost = sim.copy(f"SELECT * FROM sim.{table}")
-            row(table, f"{pq.read_metadata(sim.output).num_rows:,}", f"{cost.peak_mib:.0f}")
-
-
-def start() -> None:
-    heading("Query on the demo", "Start to exit, ms")
-    for query in [
-        "SELECT vbeln, erdat, netwr FROM demo.vbak LIMIT 10",
-        "SELECT * FROM demo.bseg LIMIT 10",
-        "SELECT k.land1, sum(v.netwr) FROM demo.vbak v JOIN demo.kna1 k USING (kunnr) GROUP BY 1",
-    ]:
-        row(f"`{query}`", f"{1000 * median([measure([SPILE, 'sql', query]) for _ in range(11)]).wall:.0f}")
-
-
-def load() -> None:
-    """What reading all of BSEG costs SAP, by the simulator's counters."""
-    heading(
-        "Generation",
-        "Rows",
-        "Calls",
-        "Fewer than ERPL's",
-        "Cells per row",
-        "Fewer than 331",
-        "Rows read per row",
-        "Logons",
-    )
-    for generation, scale in [(3, 10_000), (3, 100_000), (3, 1_000_000), (2, 100_000), (1, 100_000), (1, 1_000_000)]:
-        with simulator(f"--scale={scale}", f"--generation={generation}") as sim:
-            sim.copy("SELECT * FROM sim.bseg")
-            file, stats = pq.read_metadata(sim.output), sim.stats()
-            rows, calls = file.num_rows, stats["calls"]
-            cells, erpl = stats["cells_sent"] / rows, erpl_load(file.num_columns, rows)["calls"]
-            fewer_cells, read = f"{file.num_columns / cells:.1f}×", f"{stats['rows_read'] / rows:.2f}"
-            row(
-                generation,
-                f"{rows:,}",
-                calls,
-                f"{erpl / calls:.0f}×",
-                f"{cells:.0f}",
-                fewer_cells,
-                read,
-                stats["logons"],
-            )
-
-
-def latency() -> None:
-    """Wall time with 50 ms added to each call. Pages are small, so that the simulator's own work does not fill the cores."""
-    heading("Read", "Keys", "1 connection, s", "4 connections, s", "Ratio")
-    for query, scale in [("SELECT * FROM sim.bseg", 30_000), ("SELECT vbeln, erdat, netwr FROM sim.vbak", 600_000)]:
-        for keys, options in [("even", []), ("skewed", ["--skewed-keys"])]:
-            with simulator(f"--scale={scale}", "--latency-ms=50", *options) as sim:
-                one, four = (
-                    sim.copy(query, f"package_size = 6000000\nmax_connections = {count}\n").wall for count in (1, 4)
-                )
-                row(f"`{query}`", keys, f"{one:.1f}", f"{four:.1f}", f"{one / four:.1f}")
-
-
-BENCHMARKS: dict[str, Callable[[], None]] = {run.__name__: run for run in (speed, memory, start, load, latency)}
+PYTHON = sys.executable
+BENCHMARKS = {
+    "tables": [PYTHON, "benches/tables.py"],
+    "floors": ["cargo", "bench", "--quiet", "--bench=floors"],
+    "ways": [PYTHON, "tests/peers/realm.py", PYTHON, "benches/ways.py"],
+    "odata": [PYTHON, "benches/odata.py"],
+    "deltaq": [PYTHON, "benches/deltaq.py"],
+    "jobs": [PYTHON, "benches/merge.py"],
+    "python": [PYTHON, "benches/python.py"],
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("benchmarks", nargs="*", choices=BENCHMARKS, help="by default, all")
     for name in parser.parse_args().benchmarks or BENCHMARKS:
-        BENCHMARKS[name]()
+        subprocess.run(BENCHMARKS[name], cwd=ROOT, check=True)

@@ -31,3 +31,4 @@ mod simulator;
 mod spilling;
 mod values;
 mod ways;
+mod manual;

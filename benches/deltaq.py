@@ -2,10 +2,8 @@
 
 import argparse
 
-import duckdb
 import pyarrow.parquet as pq
-from harness import SPILE, Simulator, measure, median, simulator
-from run import heading, row
+from harness import SPILE, Simulator, digest, heading, measure, median, row, simulator
 
 DATASOURCES = {"2LIS_11_VAHDR": "VBAK", "0MATERIAL_ATTR": "MARA"}
 
@@ -15,10 +13,6 @@ def activate(sim: Simulator, datasource: str, transfer: str) -> None:
     source = f'deltaq = {{ datasource = "{datasource}", transfer = "{transfer}" }}'
     config.write_text(f'{sim.settings}[jobs.it]\n{source}\nto = "unused"\n')
     measure([SPILE, "--config", str(config), "activate", "it"])
-
-
-def digest(sim: Simulator) -> object:
-    return duckdb.execute("SELECT count(*), sum(hash(t)) FROM read_parquet(?) t", [str(sim.output)]).fetchall()
 
 
 def speed(scale: int) -> None:
@@ -32,9 +26,9 @@ def speed(scale: int) -> None:
                 runs = []
                 for _ in range(3):
                     pushed = sim.copy(ours)
-                    expected, file = digest(sim), pq.read_metadata(sim.output)
+                    expected, file = digest(sim.output), pq.read_metadata(sim.output)
                     runs.append((sim.copy(f"SELECT {', '.join(file.schema.names)} FROM sim.{table}"), pushed))
-                    assert digest(sim) == expected, f"the two files of {table} differ"
+                    assert digest(sim.output) == expected, f"the two files of {table} differ"
                 read, deltaq = (median(costs).cpu for costs in zip(*runs))
                 size = f"{file.num_rows:,} × {file.num_columns}"
                 row(datasource, transfer, size, f"{read:.2f}", f"{deltaq:.2f}", f"{deltaq / read:.2f}")

@@ -49,7 +49,9 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let context = spile.context()?;
     let pool = Pool::new(Destination::of(&config.systems["sim"])?);
 
-    println!("| Table | Inflate, ns a row | To Arrow, with that | Ratio | Parquet, ns a row |\n| --- | --- | --- | --- | --- |");
+    println!(
+        "| Table | Inflate, ns a row | To Arrow, with that | Ratio | Parquet, ns a row |\n| --- | --- | --- | --- | --- |"
+    );
     for table in ["VBAK", "BSEG"] {
         let earlier = simulator.reads().len();
         let batches = context.sql(&format!("SELECT * FROM sim.{table}")).await?.collect().await?;

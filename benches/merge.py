@@ -11,7 +11,7 @@ import duckdb
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from deltalake import DeltaTable
-from harness import Cost, Simulator, heading, measure, median, row, simulator
+from harness import Cost, Simulator, digest, heading, measure, median, row, simulator
 
 PEER = """import sys, pyarrow.parquet as pq
 from deltalake import DeltaTable
@@ -35,10 +35,6 @@ def run_job(sim: Simulator, target: Path, start: str, write: str = "merge") -> C
 
 def files(table: Path) -> list[str]:
     return DeltaTable(table).file_uris()
-
-
-def digest(table: Path) -> object:
-    return duckdb.execute("SELECT count(*), sum(hash(t)) FROM read_parquet(?) t", [files(table)]).fetchall()
 
 
 def copy(table: Path, name: str) -> Path:
@@ -79,7 +75,7 @@ def merge(rows: int, changes: int, turns: int) -> None:
             assert source["bstnk"].to_pylist() == [f"changed {key}" for key in source["vbeln"].to_pylist()]
             pq.write_table(source, changed)
             peer_costs.append(measure([sys.executable, "-c", PEER, str(theirs), str(changed)]))
-        assert source.num_rows == changes and digest(ours) == digest(theirs), "the two tables differ"
+        assert source.num_rows == changes and digest(files(ours)) == digest(files(theirs)), "the two tables differ"
         spile, peer = median(spile_costs), median(peer_costs)
         heading(f"{changes:,} changes into {rows:,} rows", "Wall s", "CPU s", "Peak MiB", "Files rewritten")
         report("`deltalake`", peer, loaded, theirs)
@@ -87,7 +83,7 @@ def merge(rows: int, changes: int, turns: int) -> None:
         row("Ratio", f"{peer.wall / spile.wall:.1f}", f"{peer.cpu / spile.cpu:.1f}", "", "")
         everything = copy(loaded, "everything")
         report("`spile run`, reading all rows", run_job(sim, everything, "0"), loaded, everything)
-        assert digest(everything) == digest(ours), "a full read gives another table"
+        assert digest(files(everything)) == digest(files(ours)), "a full read gives another table"
 
 
 if __name__ == "__main__":

@@ -13,8 +13,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from harness import SPILE, Cost, Simulator, measure, median, simulator
-from run import heading, row
+from harness import SPILE, Cost, Simulator, heading, measure, median, row, simulator
 
 # As many as fit the 512 characters of one call, which the usual script is limited to.
 FIELDS = (

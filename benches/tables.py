@@ -118,7 +118,9 @@ def latency() -> None:
                 row(f"`{query}`", keys, f"{one:.1f}", f"{four:.1f}", f"{one / four:.1f}")
 
 
-BENCHMARKS: dict[str, Callable[[], None]] = {run.__name__: run for run in (speed, other_shapes, generations, memory, start, load, latency)}
+BENCHMARKS: dict[str, Callable[[], None]] = {
+    run.__name__: run for run in (speed, other_shapes, generations, memory, start, load, latency)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

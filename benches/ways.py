@@ -4,8 +4,7 @@ import argparse
 import os
 import sys
 
-import duckdb
-from harness import SPILE, Cost, Simulator, heading, measure, median, row, simulator
+from harness import SPILE, Cost, Simulator, digest, heading, measure, median, row, simulator
 
 DIRECT = "ashost = '127.0.0.1'\nport = {port}\n"
 SNC = "snc_lib = 'libgssapi_krb5.so.2'\nsnc_partnername = 'p:CN=SAPServiceSIM'\n"
@@ -26,7 +25,7 @@ def copy(sim: Simulator, keys: str, table: str) -> tuple[Cost, object]:
     config = sim.folder / "way.toml"
     config.write_text(f"[systems.sim]\nclient = '100'\nuser = 'DEMO'\npassword = 'demo'\n{keys}")
     cost = measure([SPILE, "--config", str(config), "sql", f"COPY (SELECT * FROM sim.{table}) TO '{sim.output}'"])
-    return cost, duckdb.execute("SELECT count(*), sum(hash(t)) FROM read_parquet(?) t", [str(sim.output)]).fetchone()
+    return cost, digest(sim.output)
 
 
 def compare(table: str, scale: int) -> None:
@@ -34,7 +33,7 @@ def compare(table: str, scale: int) -> None:
     options = ["--tls", f"--scale={scale}"]
     with simulator(*options) as usual, simulator(*options, "--snc-lib=libgssapi_krb5.so.2") as with_snc:
         rounds = [[copy(with_snc if SNC in keys else usual, keys, table) for keys in WAYS.values()] for _ in range(3)]
-    assert len({digest for runs in rounds for _, digest in runs}) == 1, f"the files of {table} differ"
+    assert len({rows for runs in rounds for _, rows in runs}) == 1, f"the files of {table} differ"
     costs = [median([cost for cost, _ in runs]) for runs in zip(*rounds)]
     for way, cost in zip(WAYS, costs):
         row(table, way, f"{cost.cpu:.2f}", f"{cost.cpu / costs[0].cpu:.2f}", f"{cost.peak_mib:.0f}")

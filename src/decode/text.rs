@@ -100,7 +100,8 @@ impl TextBuilder {
         self.units.clear();
         self.units.extend(cells.units(row, narrow.len()));
         if self.units.iter().fold(false, |any, unit| any | (unit & 0xf800 == 0xd800)) {
-            self.lone_surrogates += char::decode_utf16(self.units.iter().copied()).filter(Result::is_err).count() as u64;
+            self.lone_surrogates +=
+                char::decode_utf16(self.units.iter().copied()).filter(Result::is_err).count() as u64;
         }
         let start = self.bytes.len();
         self.bytes.resize(start + 3 * self.units.len(), 0);

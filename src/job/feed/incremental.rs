@@ -65,7 +65,7 @@ impl Increments {
                 let named = parent.on.iter().map(|name| header.column(name)).collect::<Result<Vec<_>, _>>()?;
                 let theirs = if named.is_empty() { header.key() } else { named };
                 if theirs.is_empty() {
-                    let problem = format!("incremental: {} has no key; name the shared fields in `on`", header.name());
+                    let problem = format!("{} has no key; name the shared fields in `on`", header.name());
                     return Err(source::Error::Config(problem).into());
                 }
                 let ours = theirs.iter().map(|&column| table.column(&header.fields()[column].name));

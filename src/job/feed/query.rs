@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use chrono::SubsecRound;
 use datafusion::physical_plan::metrics::MetricValue;
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use datafusion::prelude::{DataFrame, SQLOptions};
@@ -36,7 +37,10 @@ impl Query {
             context.state_ref().write().config_mut().options_mut().set(&format!("spile.{key}"), value)?;
         }
         let only_queries = SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
-        let frame = context.sql_with_options(&self.sql, only_queries).await?;
+        let (mut state, plan) = context.sql_with_options(&self.sql, only_queries).await?.into_parts();
+        // `now()` is the run's clock, and a target holds no nanoseconds.
+        state.execution_props_mut().query_execution_start_time = Some(run.jobs.now().trunc_subsecs(6));
+        let frame = DataFrame::new(state, plan);
 
         let mut identity = Identity::new(None, "the result of a query".into());
         for name in crate::sql::systems_of(frame.logical_plan())? {

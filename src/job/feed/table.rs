@@ -14,7 +14,7 @@ use crate::job::landing::Landing;
 use crate::job::settings::{TableSource, Write};
 use crate::job::shape::{Offer, Shape};
 use crate::job::state::Stored;
-use crate::job::{Result, Run, verify};
+use crate::job::{Error, Result, Run, verify};
 use crate::lake::table::{Absent, Keys, Rows};
 use crate::source::{Scan, Table};
 
@@ -42,12 +42,18 @@ impl Read {
             identity = identity.with("where", written.split_whitespace().collect::<Vec<_>>().join(" "));
         }
         run.identify(identity)?;
-        let key = job.key.iter().map(|name| table.column(name).map_err(|error| job.error("key", format!("- {error}"))));
+        let blame = |key: &str, error: Error| match error {
+            Error::Source(error) if error.is_config() => job.error(key, format!("cannot be used: {error}")).into(),
+            other => other,
+        };
+        let key = job.key.iter().map(|name| table.column(name).map_err(|error| blame("key", error.into())));
         Ok(Self {
             key: if job.key.is_empty() { table.key() } else { key.collect::<Result<_, _>>()? },
             filter: filter(source, &table).await?,
             increments: match &source.incremental {
-                Some(settings) => Some(Increments::new(settings, &table).await?),
+                Some(settings) => {
+                    Some(Increments::new(settings, &table).await.map_err(|error| blame("incremental", error))?)
+                }
                 None => None,
             },
             table,

@@ -89,7 +89,17 @@ impl<W: Write + Send> ParquetWriter<W> {
             ArrowWriter::try_new(std::io::sink(), others, Some(properties.clone()))?.into_serialized_writer()?;
         let (file, _) = ArrowWriter::try_new(out, schema.clone(), Some(properties))?.into_serialized_writer()?;
         let plain_groups = vec![0; flat.len()];
-        Ok(Self { file, schema, options: options.clone(), codec, flat, plain_groups, stock, fields: Vec::new(), rows: 0 })
+        Ok(Self {
+            file,
+            schema,
+            options: options.clone(),
+            codec,
+            flat,
+            plain_groups,
+            stock,
+            fields: Vec::new(),
+            rows: 0,
+        })
     }
 
     /// Adds rows. Columns are matched by position; their names may differ from the file's.
@@ -176,7 +186,10 @@ impl<W: Write + Send> ParquetWriter<W> {
         for (leaf, descriptor) in schema.columns().iter().enumerate() {
             let field = schema.get_column_root_idx(leaf);
             if self.flat[field] {
-                self.fields.push(FieldWriter::Flat(Box::new(FlatColumn::new(descriptor.clone(), self.plain_groups[field] == 0))));
+                self.fields.push(FieldWriter::Flat(Box::new(FlatColumn::new(
+                    descriptor.clone(),
+                    self.plain_groups[field] == 0,
+                ))));
             } else if let Some(FieldWriter::Stock(leaves)) = self.fields.get_mut(field) {
                 leaves.extend(stock.next());
             } else {

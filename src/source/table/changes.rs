@@ -25,7 +25,7 @@ impl Changed {
     /// Checks the fields. Without `object_id`, an object's id is taken to be the start of the table's key.
     pub fn new(table: Arc<Table>, stamps: &[String], class: Option<&str>, object_id: &[String]) -> Result<Self, Error> {
         let places = |names: &[String]| names.iter().map(|name| table.column(name)).collect::<Result<Vec<_>, _>>();
-        let refused = |problem: String| Err(Error::Config(format!("incremental: {problem}")));
+        let refused = |problem: String| Err(Error::Config(problem));
         let stamps = places(stamps)?;
         let any_moment = Clock { local: Default::default(), utc: Default::default() };
         if let Some(field) = stamps.iter().map(|&stamp| &table.fields()[stamp]).find(|f| mark(f, any_moment).is_none())

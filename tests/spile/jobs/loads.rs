@@ -193,6 +193,14 @@ async fn queries_run_after_what_they_read_and_a_failure_stops_only_its_readers()
 }
 
 #[tokio::test]
+async fn a_query_can_stamp_its_rows_with_the_runs_clock() {
+    let nightly = Nightly::with_docs(1, "[jobs.q]\nsql = 'SELECT id, now() AS loaded FROM sim.zdoc'\nto = 'q'");
+    let jobs = nightly.process(&[], None).at("2024-03-10T01:02:03.123456789Z".parse().unwrap());
+    assert_eq!(outcomes(&jobs, "q").await[0].status, Status::Ok);
+    assert!(nightly.rows("SELECT * FROM lake.q").await[0].starts_with("000001,2024-03-10T01:02:03.123456"));
+}
+
+#[tokio::test]
 async fn verify_finds_missing_extra_and_changed_rows() {
     let nightly = Nightly::with_docs(6, MERGE);
     let verify = async |arguments| {

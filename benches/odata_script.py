@@ -23,7 +23,7 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 for option, size in [(M_TRIM_THRESHOLD, 2**30), (M_MMAP_THRESHOLD, 2**25)]:
     ctypes.CDLL(None).mallopt(option, size)
 
-import polars as pl  # noqa: E402
+import polars as pl
 
 FILE_ROWS = 25_000
 SAP = "{http://www.sap.com/Protocols/SAPData}"

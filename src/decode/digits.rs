@@ -57,7 +57,7 @@ mod tests {
             if let Some((units, length)) = right_aligned(&cell, scale) {
                 let text = str::from_utf8(&cell).unwrap().trim();
                 let digits = text.strip_suffix('-').unwrap_or(text);
-                assert_eq!(digits.split_once('.').map_or(0, |(_, decimals)| decimals.len()), scale.into(), "{text}");
+                assert_eq!(digits.split_once('.').map_or(0, |(_, decimals)| decimals.len() as u8), scale, "{text}");
                 let sign = if digits == text { 1 } else { -1 };
                 assert_eq!((units, length), (sign * digits.replacen('.', "", 1).parse::<i64>().unwrap(), text.len()));
                 read += 1;

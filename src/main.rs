@@ -5,5 +5,5 @@ use std::process::ExitCode;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    spile::cli::main(std::env::args_os()).into()
+    spile::cli::main(std::env::args_os().collect()).into()
 }

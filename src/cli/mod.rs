@@ -80,7 +80,7 @@ enum Command {
 }
 
 /// Returns the exit code: 0 on success, 1 on a failed run, and 2 on bad usage or configuration.
-pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+pub fn main(arguments: Vec<OsString>) -> u8 {
     let arguments = Arguments::parse_from(arguments);
     let outcome = tokio::runtime::Runtime::new().map_err(Failure::from).and_then(|runtime| {
         let outcome = runtime.block_on(run(arguments));

@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use arrow::datatypes::{Field, Schema};
 use datafusion::catalog::TableProvider;
 use datafusion::common::TableReference;
 use datafusion::datasource::MemTable;
 use datafusion::error::DataFusionError;
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::prelude::SessionContext;
+use datafusion::prelude::{DataFrame, SessionContext};
 use datafusion::sql::parser::Statement;
 use futures::FutureExt;
 use pyo3::prelude::*;
@@ -16,12 +17,13 @@ use pyo3::types::{PyDict, PyTuple};
 use tokio::runtime::Handle;
 
 use super::failure::{Outcome, exceptions};
-use super::result::QueryResult;
+use super::result::{QueryResult, renamed};
 use super::run::run;
 use super::session::Session;
 use super::table::Table;
 use super::{stream, values};
 use crate::config::{Config, DEFAULT_FILE, expand_home};
+use crate::lake::with_distinct_names;
 use crate::sql::dictionary;
 use crate::sql::script::{self, Parameter, ScriptError};
 
@@ -73,6 +75,13 @@ pub fn configuration(
 
 pub fn qualified_name(name: &str) -> Outcome<(String, String)> {
     Ok(dictionary::qualified_name(name).map_err(exceptions::QueryError::new_err)?)
+}
+
+/// Names the columns as SAP's are named, so that unquoted SQL finds them.
+fn in_lower_case(rows: DataFrame) -> Result<DataFrame, DataFusionError> {
+    let lower = rows.schema().fields().iter().map(|field| Field::clone(field).with_name(field.name().to_lowercase()));
+    let names = with_distinct_names(&Schema::new(lower.collect::<Vec<_>>()));
+    renamed(rows, &names)
 }
 
 /// Plans on another thread, since a table function blocks it while SAP answers.
@@ -149,7 +158,8 @@ impl Connection {
             Ok(result) => result.get().query()?.into_view(),
             Err(_) => {
                 let (schema, batches) = stream::import(data)?;
-                Arc::new(MemTable::try_new(schema, vec![batches])?)
+                let rows = self.session.context.read_table(Arc::new(MemTable::try_new(schema, vec![batches])?))?;
+                in_lower_case(rows)?.into_view()
             }
         };
         let name = TableReference::bare(name.to_lowercase());

@@ -71,8 +71,7 @@ impl QueryResult {
             let table = MemTable::try_new(self.schema.clone(), vec![kept.clone()])?;
             return self.session.context.read_table(Arc::new(table));
         }
-        let columns = self.query.schema().columns().into_iter().zip(self.schema.fields());
-        self.query.clone().select(columns.map(|(column, field)| Expr::Column(column).alias(field.name())))
+        renamed(self.query.clone(), &self.schema)
     }
 
     fn batches(&self) -> Batches {
@@ -156,7 +155,11 @@ impl QueryResult {
         let options: HashMap<_, _> = compression.map(|name| ("format.compression".into(), name)).into_iter().collect();
         let path = path.to_str().ok_or_else(|| exceptions::WriteError::new_err("the path is not Unicode"))?;
         let path = expand_home(path).to_string_lossy().into();
-        let copy = LogicalPlanBuilder::copy_to(query, path, parquet, options, partition_by.map_or(vec![], Names::all))?;
+        let spelled = |name: String| {
+            self.columns().into_iter().find(|own| own.eq_ignore_ascii_case(&name)).cloned().unwrap_or(name)
+        };
+        let partition_by = partition_by.map_or(vec![], Names::all).into_iter().map(spelled).collect();
+        let copy = LogicalPlanBuilder::copy_to(query, path, parquet, options, partition_by)?;
         let copy = DataFrame::new(state, copy.build()?);
         let count = self.session.wait(py, async || Ok(copy.collect().await?))?;
         Ok(datafusion::common::cast::as_uint64_array(count[0].column(0))?.value(0))
@@ -182,6 +185,12 @@ impl QueryResult {
     fn _repr_html_(&self, py: Python) -> Outcome<String> {
         Ok(self.preview(py)?.html()?)
     }
+}
+
+/// `rows` under the column names of `names`.
+pub fn renamed(rows: DataFrame, names: &Schema) -> Result<DataFrame> {
+    let columns = rows.schema().columns().into_iter().zip(names.fields());
+    rows.select(columns.map(|(column, field)| Expr::Column(column).alias(field.name())))
 }
 
 fn library<'py>(py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyAny>> {

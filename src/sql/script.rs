@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use datafusion::common::DataFusionError;
+use datafusion::common::{DataFusionError, plan_err};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::SessionContext;
 use datafusion::sql::parser::{DFParserBuilder, Statement};
@@ -12,6 +12,9 @@ use datafusion::sql::sqlparser::parser::ParserError;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer, TokenizerError};
 
 use super::{copy, settings};
+
+/// `a OR b OR …` is a tree as deep as it is long, and planning a much deeper one overflows the stack.
+const LONGEST_CHAIN: usize = 1_000;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ScriptError {
@@ -112,6 +115,7 @@ pub fn is_complete(sql: &str) -> bool {
 /// A value is bound as a literal token, so it can't add syntax.
 pub fn parse(sql: &str, parameters: &[Parameter]) -> Result<Vec<Statement>, ScriptError> {
     let tokens = tokens(sql).map_err(|error| DataFusionError::from(ParserError::from(error)))?;
+    check_chains(&tokens)?;
     let token_at = |index: usize| tokens.get(index).map_or(&Token::EOF, |token| &token.token);
     let mut bound = Vec::new();
     for (index, token) in tokens.iter().enumerate() {
@@ -133,6 +137,29 @@ pub async fn plan(context: &SessionContext, mut statement: Statement) -> Result<
     copy::prepare(&mut statement, &state)?;
     settings::prepare(&mut statement);
     state.statement_to_plan(statement).await
+}
+
+fn check_chains(tokens: &[TokenWithSpan]) -> Result<(), DataFusionError> {
+    // The operators so far, with those of the enclosing brackets.
+    let (mut chain, mut outer) = (0, Vec::new());
+    for TokenWithSpan { token, .. } in tokens {
+        let keyword = if let Token::Word(word) = token { word.keyword } else { Keyword::NoKeyword };
+        match (token, keyword) {
+            (Token::LParen, _) => outer.push(chain),
+            (Token::RParen, _) => chain = outer.pop().unwrap_or(0),
+            (Token::Comma | Token::SemiColon, _) | (_, Keyword::WHEN | Keyword::SELECT) => {
+                chain = outer.last().copied().unwrap_or(0);
+            }
+            (Token::StringConcat, _) | (_, Keyword::AND | Keyword::OR) => chain += 1,
+            _ => chain += usize::from(is_arithmetic(token)),
+        }
+        if chain > LONGEST_CHAIN {
+            return plan_err!(
+                "an expression chains over {LONGEST_CHAIN} operators; use IN, or join to a table of values"
+            );
+        }
+    }
+    Ok(())
 }
 
 fn parameter_name(token: &Token) -> Option<&str> {

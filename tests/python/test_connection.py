@@ -70,6 +70,7 @@ def test_each_failure_has_its_type(start_sim):
     sap = start_sim("--scale=300", "--deny-table=KNA1").connect(invalid_date_replacement="error")
     for query, error, words in [
         ("SELEC 1", spile.QueryError, "SQL syntax"),
+        ("SELECT 1" + " + 1" * 5000, spile.QueryError, "over 1000 operators"),
         ("", spile.QueryError, "no SQL"),
         ("SELECT vbelm FROM sim.vbak", spile.QueryError, "did you mean vbeln"),
         ("SELECT * FROM sim.nothing", spile.QueryError, "no table or view NOTHING"),

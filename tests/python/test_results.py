@@ -81,7 +81,7 @@ def test_write_parquet_keeps_rows_order_and_what_was_there(sap):
     assert orders.write_parquet(Path("orders.parquet"), compression="snappy") == 300
     assert pq.read_table("orders.parquet").to_pylist() == orders.to_arrow().to_pylist()
     assert pq.read_metadata("orders.parquet").row_group(0).column(0).compression == "SNAPPY"
-    orders.write_parquet("lake/orders/", partition_by="vkorg")
+    orders.write_parquet("lake/orders/", partition_by="VKORG")
     folders = {f"vkorg={vkorg}" for vkorg in orders.to_arrow()["vkorg"].to_pylist()}
     assert {path.name for path in Path("lake/orders").iterdir()} == folders
     with pytest.raises(spile.WriteError, match="empty"):
@@ -95,7 +95,7 @@ def test_a_data_frame_joins_to_sap_and_filters_it(start_sim, make):
     sap = sim.connect()
     expected = sap.sql("SELECT vbeln, netwr FROM sim.vbak ORDER BY vbeln LIMIT 2").to_arrow()
     sap.register("Wanted", make({"vbeln": ["old"]}))
-    sap.register("Wanted", make({"vbeln": expected["vbeln"].to_pylist()}))
+    sap.register("Wanted", make({"VBELN": expected["vbeln"].to_pylist()}))
     before = sim.count("rows_read")
     joined = sap.sql("SELECT v.vbeln, netwr FROM Wanted w JOIN sim.vbak v ON v.vbeln = w.vbeln ORDER BY 1")
     assert joined.to_arrow().to_pylist() == expected.to_pylist()

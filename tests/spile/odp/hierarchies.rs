@@ -47,3 +47,11 @@ async fn an_unknown_name_or_property_is_an_error_and_no_empty_table() {
     assert_mentions(&nightly.error("tree", &["hierarchy_property=NAME"]).await, &["hierarchy_property", "HIENM"]);
     assert!(nightly.try_rows("SELECT * FROM lake.tree").await.is_err());
 }
+
+#[tokio::test]
+async fn a_merge_deletes_nodes_only_from_the_hierarchies_that_it_reads() {
+    let nightly = Nightly::new(generation(3), &format!("{JOB}\nwrite = 'merge'\ndeletes = true"));
+    nightly.run("tree", &["@Names=FUNCTIONS,REGIONS"]).await;
+    nightly.delete("ZHIER_NODES", "HIENM=REGIONS NODEID=5");
+    assert_eq!(nightly.counts("tree", &[]).await, [0, 0, 1, 4]);
+}

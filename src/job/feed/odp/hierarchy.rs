@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, RecordBatch, StringArray};
+use futures::StreamExt;
 use futures::stream::{self, BoxStream};
-use futures::{StreamExt, TryStreamExt};
 use serde_json::Value;
 
 use super::plan::{dates, is_tested_as_stored, places};
@@ -130,7 +130,7 @@ pub async fn reading(
         let segments = segments.clone();
         async move { segments.shaped(Some(&name)).await }
     }));
-    Ok(Reading { shape, batches, is_window: run.job.write != Write::Replace && !run.job.deletes })
+    Ok(Reading { shape, batches, is_window: run.job.write != Write::Replace })
 }
 
 pub async fn run(
@@ -146,6 +146,13 @@ pub async fn run(
         return Ok(());
     }
     let landing = run.begin(&shape, Value::Null).await?;
-    landing.write_all(batches.into_stream()).await?;
-    run.commit(landing, Absent { all: run.job.deletes, ..Absent::default() }, None).await
+    landing.write_all(batches).await?;
+    // The target may hold hierarchies that other runs have named.
+    let mut absent = Absent::default();
+    if run.job.deletes {
+        let names: ArrayRef = Arc::new(StringArray::from(wanted.names.clone()));
+        let names = RecordBatch::try_from_iter([(HIERARCHY_NAME, names)])?;
+        absent.parents = Some(landing.keys(&names.schema(), stream::iter([Ok::<_, Error>(names)])).await?);
+    }
+    run.commit(landing, absent, None).await
 }

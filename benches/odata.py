@@ -24,6 +24,7 @@ def spile(origin: str, folder: Path) -> Cost:
     config = folder / "spile.toml"
     config.write_text(f'[systems.erp]\nurl = "{origin}"\nclient = "100"\nuser = "DEMO"\npassword = "demo"\n')
     copy = f"COPY (SELECT * FROM sap_odata('erp', 'ZWIDE_SRV', 'Wide')) TO '{folder}/spile.parquet'"
+    copy += " OPTIONS (compression 'snappy')"  # As the peers write it.
     return measure([SPILE, "--config", str(config), "sql", copy])
 
 

@@ -10,24 +10,7 @@ from urllib.parse import parse_qs, urlsplit
 
 PATH = "/sap/opu/odata/sap/ZWIDE_SRV/"
 DAY_MS = 86_400_000
-WORDS = [
-    "steel",
-    "bolt",
-    "pump",
-    "valve",
-    "housing",
-    "seal",
-    "motor",
-    "drive",
-    "cable",
-    "panel",
-    "frame",
-    "filter",
-    "Müller",
-    "Søren",
-    '\\"spare\\"',
-    "kit",
-]
+WORDS = ["steel", "bolt", "pump", "valve", "housing", "seal", "motor", "drive", "cable", "Müller", r"\"spare\""]
 
 
 @dataclass

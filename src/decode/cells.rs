@@ -48,36 +48,35 @@ impl Cells<'_> {
     }
 }
 
-/// Where a cell's text lies. That of a null is empty.
+/// Where a cell's text lies: its start, and above that its length, which for a null is zero. As two fields it would be
+/// stored in halves and loaded whole, which stalls the processor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Span {
-    start: u32,
-    length: u32,
-}
+pub struct Span(u64);
 
 impl Span {
     /// No value starts within the first two bytes, which are markup.
-    pub const ABSENT: Self = Self { start: 0, length: 0 };
-    pub const NULL: Self = Self { start: 1, length: 0 };
+    pub const ABSENT: Self = Self(0);
+    pub const NULL: Self = Self(1);
 
     #[inline]
     pub fn new(start: usize, end: usize) -> Self {
-        Self { start: start as u32, length: (end - start) as u32 }
+        Self(start as u64 | ((end - start) as u64) << 32)
     }
 
     #[inline]
     pub fn is_value(self) -> bool {
-        self.start > Self::NULL.start
+        self.0 > Self::NULL.0
     }
 
     #[inline]
     pub fn is_empty(self) -> bool {
-        self.length == 0
+        self.0 >> 32 == 0
     }
 
     #[inline]
     pub fn range(self) -> Range<usize> {
-        self.start as usize..self.start as usize + self.length as usize
+        let start = self.0 as u32 as usize;
+        start..start + (self.0 >> 32) as usize
     }
 
     #[inline]

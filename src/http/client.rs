@@ -189,7 +189,7 @@ impl Client {
             if request.in_session {
                 self.cookies.set_cookies(&mut response.headers().get_all(SET_COOKIE).iter(), url);
             }
-            let reply = Reply::read(response, self.max_reply_size).await?;
+            let reply = Reply::read(response, self.max_reply_size, &request.spares).await?;
             return if reply.is_logon_form() { refused("it sent an HTML logon page") } else { Ok(reply) };
         }
     }

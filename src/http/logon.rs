@@ -8,7 +8,7 @@ use serde::Deserialize;
 use tokio::sync::Mutex;
 use url::Url;
 
-use super::{HttpError, Reply, transport};
+use super::{HttpError, Reply, Spares, transport};
 use crate::config::{OAuthConfig, SystemConfig};
 
 const LARGEST_GRANT: usize = 1 << 20;
@@ -113,7 +113,7 @@ impl OAuth {
         let origin = token_url.origin().ascii_serialization();
         let request = self.transport.post(token_url.clone()).basic_auth(client_id, Some(self.secret.expose_secret()));
         let response = request.form(&form).send().await.map_err(|error| HttpError::of(&error, &origin))?;
-        let reply = Reply::read(response, LARGEST_GRANT).await?;
+        let reply = Reply::read(response, LARGEST_GRANT, &Spares::default()).await?;
         let grant: Grant = serde_json::from_slice(&reply.body).unwrap_or_default();
         let Some(access) = grant.access_token.filter(|_| reply.status == 200) else {
             let error = grant.error.map(|error| format!(" ({error:.60})")).unwrap_or_default();

@@ -1,10 +1,13 @@
 //! Requests and their replies.
 
+use std::fmt;
 use std::io::Read;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use flate2::bufread::MultiGzDecoder;
+use parking_lot::Mutex;
 use reqwest::Method;
 use reqwest::header::HeaderMap;
 use url::Url;
@@ -31,6 +34,30 @@ pub struct Request {
     pub retry: Retry,
     /// Whether the request shares the client's cookies, and with them SAP's session.
     pub in_session: bool,
+    pub spares: Spares,
+}
+
+/// The bodies of earlier replies, for later ones to be read into. Fresh memory costs a page fault every 4 KiB.
+#[derive(Clone, Default)]
+pub struct Spares(Arc<Mutex<Vec<Vec<u8>>>>);
+
+impl Spares {
+    pub fn put(&self, mut body: Vec<u8>) {
+        body.clear();
+        self.0.lock().push(body);
+    }
+
+    /// New room is a little larger, so that it will do for the next page too.
+    fn take(&self, size: usize) -> Vec<u8> {
+        let spare = self.0.lock().pop().filter(|spare| spare.capacity() >= size);
+        spare.unwrap_or_else(|| Vec::with_capacity(size + size / 8))
+    }
+}
+
+impl fmt::Debug for Spares {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Spares")
+    }
 }
 
 impl Request {
@@ -42,7 +69,15 @@ impl Request {
     /// A request without cookies, which is sent once.
     pub fn post(url: Url, body: impl Into<Bytes>) -> Self {
         let (headers, body) = (Vec::new(), body.into());
-        Self { method: Method::POST, url, headers, body, retry: Retry::Never, in_session: false }
+        Self {
+            method: Method::POST,
+            url,
+            headers,
+            body,
+            retry: Retry::Never,
+            in_session: false,
+            spares: Spares::default(),
+        }
     }
 
     pub fn header(mut self, name: &'static str, value: impl Into<String>) -> Self {
@@ -96,11 +131,18 @@ impl Reply {
         }
     }
 
-    pub(super) async fn read(mut response: reqwest::Response, limit: usize) -> Result<Self, HttpError> {
+    pub(super) async fn read(
+        mut response: reqwest::Response,
+        limit: usize,
+        spares: &Spares,
+    ) -> Result<Self, HttpError> {
         let origin = response.url().origin().ascii_serialization();
         let too_large = || HttpError::TooLarge { origin: origin.clone(), limit };
         let announced = usize::try_from(response.content_length().unwrap_or(0)).ok().filter(|&size| size <= limit);
-        let mut body = Vec::with_capacity(announced.ok_or_else(too_large)?);
+        let is_packed =
+            response.headers().get("content-encoding").is_some_and(|it| it.as_bytes().eq_ignore_ascii_case(b"gzip"));
+        let announced = announced.ok_or_else(too_large)?;
+        let mut body = if is_packed { Vec::with_capacity(announced) } else { spares.take(announced) };
         while let Some(chunk) = response.chunk().await.map_err(|error| HttpError::of(&error, &origin))? {
             if body.len() + chunk.len() > limit {
                 return Err(too_large());
@@ -113,19 +155,18 @@ impl Reply {
             _ => None,
         };
         let mut reply = Self { url, status: status.as_u16(), headers, body, upgraded };
-        let is_packed = reply.header("content-encoding").is_some_and(|coding| coding.eq_ignore_ascii_case("gzip"));
         if is_packed && !reply.body.is_empty() {
             let broken = |error| HttpError::Dropped { origin: origin.clone(), reason: format!("broken gzip: {error}") };
-            reply.body = inflate(&reply.body, limit).map_err(broken)?;
+            reply.body = inflate(&reply.body, limit, spares).map_err(broken)?;
         }
         if reply.body.len() > limit { Err(too_large()) } else { Ok(reply) }
     }
 }
 
 /// Stops one byte past `limit`. Inflating a whole body into room of the right size is much faster than a stream of chunks.
-fn inflate(packed: &[u8], limit: usize) -> std::io::Result<Vec<u8>> {
+fn inflate(packed: &[u8], limit: usize, spares: &Spares) -> std::io::Result<Vec<u8>> {
     let stated = packed.last_chunk().map_or(0, |&size| u32::from_le_bytes(size) as usize);
-    let mut body = Vec::with_capacity(if stated <= limit { stated + 1 } else { 0 });
+    let mut body = spares.take(if stated <= limit { stated + 1 } else { 0 });
     MultiGzDecoder::new(packed).take(limit as u64 + 1).read_to_end(&mut body)?;
     Ok(body)
 }

@@ -8,6 +8,6 @@ mod tls;
 
 pub use client::{Client, transport};
 pub use error::HttpError;
-pub use message::{Reply, Request, Retry};
+pub use message::{Reply, Request, Retry, Spares};
 pub use tls::{cryptography, tls_config};
 pub use url::Url;

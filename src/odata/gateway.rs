@@ -10,7 +10,7 @@ use url::Url;
 use super::xml::Element;
 use super::{ODataError, resolve, with_option};
 use crate::config::SystemConfig;
-use crate::http::{Client, HttpError, Reply, Request, Retry};
+use crate::http::{Client, HttpError, Reply, Request, Retry, Spares};
 
 const V2_ROOT: &str = "/sap/opu/odata/sap";
 /// SAP refuses a page with this code while its package is still being extracted.
@@ -23,6 +23,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 #[derive(Clone, Debug)]
 pub struct Gateway {
     pub http: Arc<Client>,
+    pub spares: Spares,
     client: String,
     language: char,
     timeout: Duration,
@@ -30,7 +31,18 @@ pub struct Gateway {
 
 impl Gateway {
     pub fn new(http: Arc<Client>, system: &SystemConfig) -> Self {
-        Self { http, client: system.client.clone(), language: system.language, timeout: system.timeout }
+        Self {
+            http,
+            spares: Spares::default(),
+            client: system.client.clone(),
+            language: system.language,
+            timeout: system.timeout,
+        }
+    }
+
+    /// A clone that keeps its spare bodies to itself, so that they go when it does.
+    pub fn for_one_read(&self) -> Self {
+        Self { spares: Spares::default(), ..self.clone() }
     }
 
     /// The address, ending in a slash, of a V2 service's name, or of a path or URL as people copy it from a browser.
@@ -76,7 +88,8 @@ impl Gateway {
     /// A reply with status 200. `prefer` may be empty.
     pub async fn get(&self, url: Url, prefer: &str, retry: Retry) -> Result<Reply, ODataError> {
         let accepted = "application/json, application/atom+xml;q=0.5, application/xml;q=0.4";
-        let request = Request { retry, ..Request::get(self.for_data(url)) }.header("accept", accepted);
+        let request = Request { retry, spares: self.spares.clone(), ..Request::get(self.for_data(url)) }
+            .header("accept", accepted);
         self.send(if prefer.is_empty() { request } else { request.header("prefer", prefer) }).await
     }
 

@@ -1,7 +1,8 @@
 //! Pages in JSON: V2's `d.results` and V4's `value`.
 
+use super::block::Block;
 use super::columns::Columns;
-use super::scanner::{Scanned, Scanner, Stop};
+use super::scanner::{Scanned, Scanner, Stop, same_bytes, short_string};
 use super::{Links, PageError, entity_id};
 use crate::abap::Edm;
 use crate::decode::cells::Span;
@@ -29,29 +30,41 @@ enum Step {
 struct Member {
     /// All bytes between the value before and this member's.
     lead: Box<[u8]>,
-    /// The first 32 of them, and which bits of those count.
-    words: [u128; 2],
-    masks: [u128; 2],
+    /// The first 32 of them, and a bit for each of those that there is.
+    start: [[u8; 16]; 2],
+    used: u32,
     step: Step,
 }
 
 impl Member {
     fn new(lead: &[u8], step: Step) -> Self {
-        let padded = |fill: &dyn Fn(u8) -> u8| {
-            [0, 16].map(|start| {
-                u128::from_le_bytes(std::array::from_fn(|at| lead.get(start + at).copied().map_or(0, fill)))
-            })
-        };
-        Self { lead: lead.into(), words: padded(&|byte| byte), masks: padded(&|_| 0xff), step }
+        let start = [0, 16].map(|half| std::array::from_fn(|at| lead.get(half + at).copied().unwrap_or(0)));
+        Self { lead: lead.into(), start, used: ((1_u64 << lead.len().min(32)) - 1) as u32, step }
     }
 
-    #[inline]
-    fn is_at(&self, bytes: &[u8], at: usize) -> bool {
-        let Some(next) = bytes.get(at..).and_then(|rest| rest.first_chunk::<32>()) else { return false };
-        let differs =
-            |half: usize| (u128::from_le_bytes(next.as_chunks().0[half]) & self.masks[half]) ^ self.words[half];
-        differs(0) | differs(1) == 0 && (self.lead.len() <= 32 || bytes[at..].starts_with(&self.lead))
+    #[inline(always)]
+    fn starts(&self, bytes: &[u8]) -> bool {
+        let Some(next) = bytes.first_chunk::<32>() else { return false };
+        let same = |half: usize| same_bytes(&next.as_chunks().0[half], &self.start[half]) << (16 * half);
+        (same(0) | same(1)) & self.used == self.used && (self.lead.len() <= 32 || bytes.starts_with(&self.lead))
     }
+}
+
+/// Takes short strings for as long as they come as `members` expects. Tells how many members and bytes that were.
+#[inline(never)]
+fn short_strings(members: &[Member], bytes: &[u8], mut at: usize, block: &mut Block) -> (usize, usize) {
+    for (taken, member) in members.iter().enumerate() {
+        let value = at + member.lead.len();
+        let length = bytes.get(value..).and_then(|rest| short_string(rest.first_chunk()?));
+        match (member.step, length) {
+            (Step::Scalar(slot), Some(length)) if member.starts(&bytes[at..]) => {
+                *block.cell(slot) = Span::new(value + 1, value + 1 + length);
+                at = value + length + 2;
+            }
+            _ => return (taken, at),
+        }
+    }
+    (members.len(), at)
 }
 
 struct Reader<'a, 'b> {
@@ -172,10 +185,12 @@ impl Reader<'_, '_> {
         if self.scanner.byte(at)? != b'{' {
             return Err(Stop(at));
         }
-        let mut at = at + 1;
-        for place in 0.. {
+        let (mut at, mut place) = (at + 1, 0);
+        loop {
+            let (taken, end) = short_strings(&shape[place..], self.scanner.bytes, at, &mut self.columns.block);
+            (at, place) = (end, place + taken);
             let step = match shape.get(place) {
-                Some(member) if member.is_at(self.scanner.bytes, at) => {
+                Some(member) if member.starts(&self.scanner.bytes[at..]) => {
                     at += member.lead.len();
                     member.step
                 }
@@ -205,6 +220,7 @@ impl Reader<'_, '_> {
                 }
                 _ => self.other_value(self.scanner.skip_space(at), step)?,
             };
+            place += 1;
         }
         self.shapes[owner] = shape;
         Ok(at)

@@ -78,12 +78,12 @@ pub enum PageError {
 }
 
 /// Decodes a whole page, in whichever format it is. `body` serves as room to undo escapes in.
-pub fn decode_page(mut body: Vec<u8>, spec: PageSpec<'_>) -> Result<DecodedPage, PageError> {
+pub fn decode_page(body: &mut [u8], spec: PageSpec<'_>) -> Result<DecodedPage, PageError> {
     let start = if body.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
     let mut columns = Columns::new(spec);
     let links = match body[start..].trim_ascii_start().first() {
         Some(b'<') => atom::read(&body[start..], &mut columns)?,
-        _ => json::read(&mut body, start, &mut columns)?,
+        _ => json::read(body, start, &mut columns)?,
     };
     Ok(DecodedPage { links, ..columns.finish()? })
 }

@@ -3,13 +3,39 @@
 use super::PageError;
 use crate::decode::cells::Span;
 
-const ONES: u128 = u128::MAX / 0xff;
 const DEEPEST: usize = 128;
 
 /// Where a scan failed. It is one word, so that results stay in registers.
 #[derive(Clone, Copy, Debug)]
 pub struct Stop(pub usize);
 pub type Scanned<T> = Result<T, Stop>;
+
+/// A bit for each place at which `a` and `b` have the same byte.
+#[inline(always)]
+pub fn same_bytes(a: &[u8; 16], b: &[u8; 16]) -> u32 {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE2, and each load covers exactly its array.
+    unsafe {
+        use std::arch::x86_64::{_mm_cmpeq_epi8, _mm_loadu_si128, _mm_movemask_epi8};
+        _mm_movemask_epi8(_mm_cmpeq_epi8(_mm_loadu_si128(a.as_ptr().cast()), _mm_loadu_si128(b.as_ptr().cast()))) as u32
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    (0..16).fold(0, |bits, place| bits | u32::from(a[place] == b[place]) << place)
+}
+
+/// The place of the first quote or backslash.
+#[inline(always)]
+fn first_mark(bytes: &[u8; 16]) -> Option<usize> {
+    let marks = same_bytes(bytes, &[b'"'; 16]) | same_bytes(bytes, &[b'\\'; 16]);
+    (marks != 0).then(|| marks.trailing_zeros() as usize)
+}
+
+/// The length of the text of a short string without escapes, which most values are.
+#[inline(always)]
+pub fn short_string(bytes: &[u8; 17]) -> Option<usize> {
+    let [b'"', text @ ..] = bytes else { return None };
+    first_mark(text).filter(|&length| text[length] == b'"')
+}
 
 /// Each method takes the place at which to read, and gives back the place after what it read.
 pub struct Scanner<'a> {
@@ -29,12 +55,6 @@ impl Scanner<'_> {
     #[inline]
     pub fn byte(&self, at: usize) -> Scanned<u8> {
         self.bytes.get(at).copied().ok_or(Stop(at))
-    }
-
-    /// Sixteen bytes, if there are so many.
-    #[inline]
-    pub fn word(&self, at: usize) -> Option<u128> {
-        Some(u128::from_le_bytes(*self.bytes.get(at..)?.first_chunk()?))
     }
 
     #[inline]
@@ -72,12 +92,8 @@ impl Scanner<'_> {
     /// The next quote or backslash.
     #[inline]
     fn mark(&self, at: usize) -> Scanned<usize> {
-        if let Some(word) = self.word(at) {
-            let zeros = |word: u128| word.wrapping_sub(ONES) & !word;
-            let marks = (zeros(word ^ (ONES * 0x22)) | zeros(word ^ (ONES * 0x5c))) & (ONES * 0x80);
-            if marks != 0 {
-                return Ok(at + marks.trailing_zeros() as usize / 8);
-            }
+        if let Some(offset) = self.bytes.get(at..).and_then(|rest| first_mark(rest.first_chunk()?)) {
+            return Ok(at + offset);
         }
         let found = self.bytes.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest));
         found.map(|offset| at + offset).ok_or(Stop(self.bytes.len()))
@@ -96,7 +112,6 @@ impl Scanner<'_> {
     }
 
     /// The text of a string, number or truth value, with its escapes undone.
-    #[inline(always)]
     pub fn scalar(&mut self, at: usize) -> Scanned<(Span, usize)> {
         if self.byte(at)? != b'"' {
             return self.bare(at);

@@ -13,7 +13,7 @@ use super::window::Window;
 use super::{Page, Read};
 use crate::decode::{DecodedPage, PageError, PageSpec, decode_page, peek_next_link};
 use crate::http::{Reply, Retry, Url};
-use crate::odata::{ODataError, Trail, is_delta_link, resolve, with_option};
+use crate::odata::{Gateway, ODataError, Trail, is_delta_link, resolve, with_option};
 use crate::source::{Error, spawn};
 
 const TRACK_CHANGES: &str = "odata.track-changes";
@@ -32,6 +32,7 @@ impl Read {
 
 struct Pager {
     read: Arc<Read>,
+    gateway: Gateway,
     plan: Plan,
     schema: SchemaRef,
     window: Option<Window>,
@@ -42,7 +43,8 @@ impl Pager {
     fn new(read: Read) -> Self {
         let plan = read.plan();
         let window = (!plan.order.is_empty()).then(|| Window::new(read.page_rows));
-        Self { schema: read.schema(), read: read.into(), plan, window, trail: Trail::default() }
+        let gateway = read.entities.service.gateway.for_one_read();
+        Self { schema: read.schema(), gateway, read: read.into(), plan, window, trail: Trail::default() }
     }
 
     async fn run(mut self, output: Sender<Page>) -> Result<(), Error> {
@@ -156,11 +158,11 @@ impl Pager {
     }
 
     fn link(&self, page: &Url, base: Option<&str>, link: &str) -> Result<Url, ODataError> {
-        Ok(self.read.entities.service.gateway.for_data(resolve(page, base, link)?))
+        Ok(self.gateway.for_data(resolve(page, base, link)?))
     }
 
     fn fetch(&self, url: Url) -> Pending {
-        let gateway = self.read.entities.service.gateway.clone();
+        let gateway = self.gateway.clone();
         let size = format!("odata.maxpagesize={}", self.window.as_ref().map_or(self.read.page_rows, Window::top));
         let prefer = match (self.read.track_changes, self.plan.top) {
             (true, _) => format!("{TRACK_CHANGES}, {size}"),
@@ -173,12 +175,15 @@ impl Pager {
     }
 
     /// The read's columns, then the keys that the window goes by, then the stored columns.
-    async fn decode(&self, body: Vec<u8>) -> Result<DecodedPage, Error> {
-        let (read, entities) = (self.read.clone(), &self.read.entities);
+    async fn decode(&self, mut body: Vec<u8>) -> Result<DecodedPage, Error> {
+        let (read, entities, spares) = (self.read.clone(), &self.read.entities, self.gateway.spares.clone());
         let columns = [&read.columns[..], &self.plan.order].concat();
         let decode = move || {
             let (properties, options) = (&read.entities.set().properties, &read.options);
-            decode_page(body, PageSpec { properties, columns: &columns, stored: &read.stored, options })
+            let page =
+                decode_page(&mut body, PageSpec { properties, columns: &columns, stored: &read.stored, options });
+            spares.put(body);
+            page
         };
         tokio::task::spawn_blocking(decode).await?.map_err(|error| match error {
             PageError::CutOff => entities.failed(ODataError::CutOff),

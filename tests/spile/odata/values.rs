@@ -224,15 +224,15 @@ fn no_cut_is_taken_for_a_page_and_no_damage_panics() {
     let atom = format!(r#"<feed>{entry}{entry}<at:deleted-entry ref="T('1')"/></feed>"#);
     let mut chance = fastrand::Rng::with_seed(5);
     for (body, id) in [(json.into_bytes(), "üü\n"), (atom.into_bytes(), "a&ü<")] {
-        let whole = decode_page(body.clone(), spec).unwrap();
+        let whole = decode_page(&mut body.clone(), spec).unwrap();
         assert_eq!((whole.rows, array_value_to_string(&whole.columns[0], 1).unwrap().as_str()), (3, id));
-        assert!((0..body.len()).all(|end| decode_page(body[..end].into(), spec).is_err()));
+        assert!((0..body.len()).all(|end| decode_page(&mut body[..end].to_vec(), spec).is_err()));
         for _ in 0..4_000 {
             let mut damaged = body.clone();
             for _ in 0..chance.usize(1..4) {
                 damaged[chance.usize(..body.len())] = *chance.choice(b"\"\\{}[],:<>&'()/u-.09n \xff").unwrap();
             }
-            if let Ok(page) = decode_page(damaged, spec) {
+            if let Ok(page) = decode_page(&mut damaged, spec) {
                 assert!(page.columns.iter().all(|column| column.len() == page.rows));
             }
         }

@@ -135,7 +135,10 @@ impl Builder for TextBuilder {
             self.reserve();
         }
         match cells.width {
-            _ if !cells.is_ascii => (0..cells.rows).for_each(|row| self.add_any(cells, row)),
+            // A slot that is wider than a stored date may hold a formatted one, which only `push` tells.
+            width if !cells.is_ascii || width > self.stored_length => {
+                (0..cells.rows).for_each(|row| self.add_any(cells, row))
+            }
             ..=8 => self.add_ascii::<8, true>(cells),
             9..=16 => self.add_ascii::<16, true>(cells),
             _ => self.add_ascii::<16, false>(cells),
@@ -166,6 +169,7 @@ impl Builder for TextBuilder {
 
     fn repeat(&mut self, count: usize) {
         self.reserve();
+        self.faults.repeat(self.offsets.len() - 2, count);
         repeat_last(&mut self.bytes, &mut self.offsets, count);
     }
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
 use tokio::task::JoinHandle;
 
+use super::table::printable;
 use crate::source::Report;
 
 /// Quick statements show no bar at all.
@@ -42,6 +43,9 @@ impl Progress {
     pub fn print(&self, text: &[u8]) -> io::Result<()> {
         let mut stdout = io::stdout().lock();
         let shared = stdout.is_terminal();
+        // CSV and JSON hold SAP's text as it is, which only a file or a pipe may get.
+        let shown = shared.then(|| printable(String::from_utf8_lossy(text).into()));
+        let text = shown.as_ref().map_or(text, String::as_bytes);
         let mut write = || stdout.write_all(text).and_then(|()| stdout.flush());
         match &self.0 {
             // Rows on the terminal show progress themselves, and a bar would overwrite a line that is still open.

@@ -1,7 +1,7 @@
 //! A service's `$metadata`: its entity sets and functions.
 
 use super::annotations::annotate_set;
-use super::types::Types;
+use super::types::{MOST_PROPERTIES, Types};
 use super::xml::Element;
 use super::{ODataError, Version};
 use crate::abap::{Edm, Property};
@@ -40,8 +40,9 @@ pub struct Function {
 impl Metadata {
     pub fn parse(xml: &[u8]) -> Result<Self, ODataError> {
         let root = Element::parse(xml).filter(|root| root.name == "Edmx");
-        let root =
-            root.ok_or_else(|| ODataError::Malformed("its $metadata is cut off, or is no OData model".into()))?;
+        let root = root.ok_or_else(|| {
+            ODataError::Malformed("its $metadata is cut off, too large or deep, or no OData model".into())
+        })?;
         let schemas: Vec<_> = root.all("DataServices").flat_map(|services| services.all("Schema")).collect();
         let types = Types::new(schemas.clone());
         let version = if root.get("Version").starts_with('4') { Version::V4 } else { Version::V2 };
@@ -55,6 +56,9 @@ impl Metadata {
                     return_type: function.get("ReturnType").rsplit('.').next().unwrap_or_default().into(),
                 }));
             }
+        }
+        if types.is_exhausted() {
+            return Err(ODataError::Malformed(format!("its $metadata has more than {MOST_PROPERTIES} properties")));
         }
         Ok(metadata)
     }

@@ -1,5 +1,6 @@
 //! The types that a service defines, as lists of properties.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 
 use super::annotations::annotate_property;
@@ -8,6 +9,8 @@ use crate::abap::{DataType, Edm, Field, Property, Restriction};
 
 /// Complex types within one another, or base types upon one another.
 const DEEPEST: usize = 6;
+/// In all entity sets together. Types that hold each other multiply, so a short document could stand for billions.
+pub const MOST_PROPERTIES: usize = 250_000;
 const MOST_DIGITS: usize = 38;
 /// The decimals that a column has room for where each value has a scale of its own. It is the most that ABAP packs.
 const VARIABLE_DECIMALS: usize = 14;
@@ -18,11 +21,14 @@ pub struct Types<'a> {
     schemas: Vec<&'a Element>,
     definitions: HashMap<String, &'a Element>,
     annotations: HashMap<String, Vec<&'a Element>>,
+    /// How many properties have been made.
+    made: Cell<usize>,
 }
 
 impl<'a> Types<'a> {
     pub fn new(schemas: Vec<&'a Element>) -> Self {
-        let mut types = Self { schemas: schemas.clone(), definitions: HashMap::new(), annotations: HashMap::new() };
+        let (definitions, annotations, made) = Default::default();
+        let mut types = Self { schemas: schemas.clone(), definitions, annotations, made };
         for schema in schemas {
             for child in &schema.children {
                 if child.name == "Annotations" {
@@ -34,6 +40,11 @@ impl<'a> Types<'a> {
             }
         }
         types
+    }
+
+    /// Whether more properties were asked for than the limit allows, so that some lists are incomplete.
+    pub fn is_exhausted(&self) -> bool {
+        self.made.get() > MOST_PROPERTIES
     }
 
     fn full_name(&self, name: &str) -> String {
@@ -65,16 +76,22 @@ impl<'a> Types<'a> {
         let Some(definition) = self.definitions.get(&name).filter(|_| !is_endless) else { return Vec::new() };
         let within = [within, &[&name]].concat();
         let mut properties = self.properties(definition.get("BaseType"), &within);
+        let mut places: HashMap<_, _> = properties.iter().map(|it| it.field.name.clone()).zip(0..).collect();
         // A stream is not part of its entity's page.
         for element in definition.all("Property").filter(|element| element.get("Type") != "Edm.Stream") {
+            self.made.update(|made| made + 1);
+            if self.is_exhausted() {
+                return Vec::new();
+            }
             let mut property = self.property(element, &within);
             self.annotations(&name, element).for_each(|annotation| annotate_property(&mut property, annotation));
-            properties.retain(|known| known.field.name != property.field.name);
-            properties.push(property);
+            match *places.entry(property.field.name.clone()).or_insert(properties.len()) {
+                place if place < properties.len() => properties[place] = property,
+                _ => properties.push(property),
+            }
         }
-        for key in definition.all("Key").flat_map(|key| key.all("PropertyRef")) {
-            properties.iter_mut().for_each(|property| property.field.key |= property.field.name == key.get("Name"));
-        }
+        let keys = definition.all("Key").flat_map(|key| key.all("PropertyRef"));
+        keys.filter_map(|key| places.get(key.get("Name"))).for_each(|&place| properties[place].field.key = true);
         properties
     }
 

@@ -6,6 +6,8 @@ use quick_xml::events::Event;
 use crate::decode::xml_text;
 
 const DEEPEST: usize = 100;
+/// An element takes some thirty times the bytes of its shortest tag.
+const MOST_ELEMENTS: usize = 1_000_000;
 
 #[derive(Debug, Default)]
 pub struct Element {
@@ -21,7 +23,8 @@ impl Element {
         let (mut reader, mut open) = (Reader::from_reader(xml), vec![Self::default()]);
         reader.config_mut().expand_empty_elements = true;
         let text = |name: &[u8]| String::from_utf8_lossy(name).into_owned();
-        while open.len() < DEEPEST {
+        let mut elements = 0;
+        while open.len() < DEEPEST && elements <= MOST_ELEMENTS {
             match reader.read_event().ok()? {
                 Event::Start(start) => {
                     let attributes = start.attributes().flatten().filter_map(|attribute| {
@@ -29,6 +32,7 @@ impl Element {
                     });
                     let (name, attributes) = (text(start.local_name().as_ref()), attributes.collect());
                     open.push(Self { name, attributes, ..Self::default() });
+                    elements += 1;
                 }
                 Event::End(_) if open.len() == 2 => return open.pop(),
                 Event::End(_) => {

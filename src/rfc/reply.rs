@@ -5,6 +5,9 @@ use super::record::{self, Reader, delta, tag};
 use super::table::{Edit, Table};
 use super::{Request, RfcError, xml};
 
+/// The bytes of all rows of one reply, once inflated. No `package_size` asks for more than half of it.
+const MAX_INFLATED: usize = i32::MAX as usize;
+
 /// The outputs of a call that worked.
 #[derive(Default)]
 pub struct Reply {
@@ -34,7 +37,8 @@ impl Reply {
         find(&self.documents, name).map(Vec::as_slice)
     }
 
-    pub(super) fn parse(payload: &[u8], request: &Request) -> Result<Self, RfcError> {
+    #[doc(hidden)]
+    pub fn parse(payload: &[u8], request: &Request) -> Result<Self, RfcError> {
         let function = request.function();
         let sent = request.tables().iter().map(|sent| (sent.name.clone(), Table::sent(function, sent)));
         let reply = Self { tables: sent.collect(), ..Self::default() };
@@ -81,7 +85,7 @@ pub(super) struct Records<'a> {
 impl<'a> Records<'a> {
     fn new(function: &'a str, reader: Reader<'a>, size: usize) -> Self {
         // DEFLATE expands 1,032 times at most. The rest is for cut rows, which only small tables have.
-        let allowance = size.saturating_mul(1032).saturating_add(16 << 20);
+        let allowance = size.saturating_mul(1032).saturating_add(16 << 20).min(MAX_INFLATED);
         Self { function, reader, allowance }
     }
 
@@ -122,7 +126,8 @@ impl<'a> Records<'a> {
     pub fn allow(&mut self, width: usize, rows: usize) -> Result<(), RfcError> {
         let left = width.checked_mul(rows).and_then(|size| self.allowance.checked_sub(size));
         self.allowance = left.filter(|_| width > 0 || rows == 0).ok_or_else(|| {
-            RfcError::corrupt(self.function, format!("it is too short to hold {rows} rows of {width} bytes"))
+            let problem = format!("it is too short to hold {rows} rows of {width} bytes, or would inflate past 2 GiB");
+            RfcError::corrupt(self.function, problem)
         })?;
         Ok(())
     }

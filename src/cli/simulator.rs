@@ -9,7 +9,7 @@ use super::failure::{Failure, note};
 use super::interrupt::Interrupt;
 use crate::Spile;
 use crate::config::{Config, read_text};
-use crate::sim::{Options, Simulator};
+use crate::sim::{LONG_PASSWORD, Options, PASSWORD, Simulator};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -26,7 +26,7 @@ impl Arguments {
         let simulator = Simulator::start(self.options).map_err(|error| Failure::Usage(error.to_string()))?;
         if let Some(file) = &self.write_config {
             let ca = simulator.certificates().map(|files| format!("ca_file = '{}'\n", files.ca.display()));
-            write_config(file, &(simulator.config_toml() + &ca.unwrap_or_default()))
+            write_config(file, &(simulator.config_toml().replace(LONG_PASSWORD, PASSWORD) + &ca.unwrap_or_default()))
                 .map_err(|error| Failure::Usage(format!("cannot write {}: {error}", file.display())))?;
         }
         note(&format!(

@@ -2,7 +2,8 @@
 
 mod catalog;
 mod error;
-mod expression;
+#[doc(hidden)] // Public for the fuzzers.
+pub mod expression;
 mod feed;
 mod identity;
 mod jobs;

@@ -80,7 +80,7 @@ pub(super) fn message(payload: &[u8]) -> Vec<u8> {
 
 /// Something whole that has arrived.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Event {
+pub enum Event {
     Ping,
     /// The answer to the hello, with its return code.
     Hello(u32),
@@ -90,7 +90,7 @@ pub(super) enum Event {
 
 /// Takes the bytes of a connection, cut anywhere.
 #[derive(Default)]
-pub(super) struct Receiver {
+pub struct Receiver {
     input: BytesMut,
     payload: Vec<u8>,
 }

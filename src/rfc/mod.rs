@@ -50,3 +50,12 @@ pub use table::Table;
 pub use trfc::TransactionId;
 pub use value::{Component, Type, Value};
 pub use xml::for_each_line;
+
+/// For the fuzzers.
+#[doc(hidden)]
+pub mod parsers {
+    pub use super::conversation::{Event, Receiver};
+    pub use super::soap::element::Element;
+    pub use super::soap::flat::read as read_soap;
+    pub use super::trfc::unpack;
+}

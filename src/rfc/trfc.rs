@@ -63,7 +63,7 @@ impl Pool {
 }
 
 /// The id of a transaction that SAP sends, and its calls in order.
-pub(super) fn unpack(ship: Reply) -> Result<(String, Vec<Call>), RfcError> {
+pub fn unpack(ship: Reply) -> Result<(String, Vec<Call>), RfcError> {
     let corrupt = |problem: &str| RfcError::corrupt(SHIP, problem);
     let table = |name, least| {
         let table = ship.table(name).filter(|table| table.width() >= least && table.rows() > 0);

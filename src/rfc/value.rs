@@ -132,7 +132,7 @@ impl Type {
     }
 
     /// The value of a whole document.
-    pub(super) fn read_xml(&self, document: &[u8]) -> Result<Value, String> {
+    pub fn read_xml(&self, document: &[u8]) -> Result<Value, String> {
         let mut cursor = Cursor::new(document)?;
         let root = cursor.open().ok_or(MISPLACED)?;
         let value = self.read_element(&mut cursor, root, 0)?;

@@ -51,6 +51,8 @@ use crate::rfc::gss::Library;
 pub const CLIENT: &str = "100";
 pub const USER: &str = "DEMO";
 pub const PASSWORD: &str = "demo";
+/// A second password of that user. Unlike the first, it can be searched for in a program's output.
+pub const LONG_PASSWORD: &str = "logon-secret";
 const SYSTEM_ID: &str = "SIM";
 
 #[derive(Debug, thiserror::Error)]
@@ -110,7 +112,7 @@ impl Simulator {
         let (port, url) = (self.port(), self.url());
         format!(
             "[systems.sim]\nashost = \"127.0.0.1\"\nport = {port}\nclient = \"{CLIENT}\"\nuser = \"{USER}\"\n\
-             password = \"{PASSWORD}\"\nurl = \"{url}\"\nlogical_system = \"{LOGICAL_SYSTEM}\"\n"
+             password = \"{LONG_PASSWORD}\"\nurl = \"{url}\"\nlogical_system = \"{LOGICAL_SYSTEM}\"\n"
         )
     }
 }

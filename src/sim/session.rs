@@ -6,7 +6,7 @@ use super::read_table::{self, Read};
 use super::reply::{Failure, Outputs, Rows};
 use super::request::{NO_DELTAS, Request};
 use super::system::{Fault, System};
-use super::{CLIENT, PASSWORD, SYSTEM_ID, USER};
+use super::{CLIENT, LONG_PASSWORD, PASSWORD, SYSTEM_ID, USER};
 use crate::rfc::password;
 use crate::rfc::record::{self, BLANK, tag};
 
@@ -42,9 +42,10 @@ impl<'a> Session<'a> {
     pub fn log_on(system: &'a System, request: &Request, is_known: bool) -> (Option<Self>, Reply) {
         let text = |tag| request.decode(request.record(tag).unwrap_or_default());
         let given = request.record(tag::PASSWORD).and_then(password::unscramble).unwrap_or_default();
+        let is_given = |password: &str| given == password.as_bytes() || given == record::utf16(password);
         let accepted = text(tag::CLIENT) == CLIENT
             && (text(tag::USER).eq_ignore_ascii_case(USER) || is_known && text(tag::USER).is_empty())
-            && (given == PASSWORD.as_bytes() || given == record::utf16(PASSWORD) || is_known && given.is_empty());
+            && (is_given(PASSWORD) || is_given(LONG_PASSWORD) || is_known && given.is_empty());
         let mut records = greeting(system, accepted);
         record::write(&mut records, tag::REPLY, &[]);
         if !accepted {

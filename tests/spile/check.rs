@@ -47,7 +47,7 @@ fn missing_authorisations_are_named_with_their_values() {
 
 #[test]
 fn a_wrong_password_is_tried_once_and_stays_out_of_the_report() {
-    let (sim, desk, outcome) = check(generation(3), ("\"demo\"", "\"s3cr3t\""), &["--save", "report.json"]);
+    let (sim, desk, outcome) = check(generation(3), (spile::sim::LONG_PASSWORD, "s3cr3t"), &["--save", "report.json"]);
     assert_eq!((outcome.code, sim.stats().logons), (Some(1), 1));
     assert_mentions(line(&outcome, "logon"), &["FAILED", "SU01"]);
     let report = std::fs::read_to_string(desk.0.path().join("report.json")).unwrap();

@@ -220,7 +220,7 @@ fn customer_lines_and_no_others_name_a_customer() {
 #[test]
 fn a_wrong_password_is_tried_once_and_shown_nowhere() {
     let (simulator, _) = simulator(Options::default());
-    let desk = Desk::with("spile.toml", &simulator.config_toml().replace("\"demo\"", "\"Tr0ub4dor\""));
+    let desk = Desk::with("spile.toml", &simulator.config_toml().replace(spile::sim::LONG_PASSWORD, "Tr0ub4dor"));
     let message =
         desk.fails(&["sql", "SELECT * FROM sim.vbak JOIN sim.kna1 USING (kunnr), sim.mara"], 1, &["password"]);
     assert!(!message.to_lowercase().contains("tr0ub4dor"), "{message}");
@@ -256,7 +256,7 @@ fn a_refused_connection_names_the_address() {
     let holder = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
     let port = holder.local_addr().unwrap().port();
     let config =
-        format!("[systems.erp]\nashost = '127.0.0.1'\nport = {port}\nclient = 100\nuser = 'U'\npassword = 'p'");
+        format!("[systems.erp]\nashost = '127.0.0.1'\nport = {port}\nclient = 100\nuser = 'U'\npassword = 'hunter2'");
     Desk::with("spile.toml", &config).fails(&["sql", "SELECT * FROM erp.vbak"], 1, &[&format!("127.0.0.1:{port}")]);
 }
 
@@ -266,7 +266,8 @@ fn bad_usage_and_configuration_exit_with_2() {
     assert_eq!(desk.run(&["describe", "vbak"]).code, Some(2));
     desk.fails(&["sql", "SELECT 1", "--config", "missing.toml"], 2, &["missing.toml"]);
     desk.fails(&["--env", "qa", "sql", "SELECT 1"], 2, &["[env.qa]"]);
-    let unset = simulator.config_toml().replace("password = \"demo\"", "password_env = \"UNSET_FOR_THIS_TEST\"");
+    let unset =
+        simulator.config_toml().replace("password = \"logon-secret\"", "password_env = \"UNSET_FOR_THIS_TEST\"");
     let desk = Desk::with("spile.toml", &unset);
     assert_eq!(desk.json(&["sql", "SELECT 1 a"]), json!([{"a": 1}]));
     desk.fails(&["sql", "SELECT * FROM sim.vbak"], 2, &["UNSET_FOR_THIS_TEST"]);

@@ -5,6 +5,8 @@ use std::process::{Child, Command, Stdio};
 use serde_json::Value;
 use tempfile::TempDir;
 
+pub const SPILE: &str = env!("CARGO_BIN_EXE_spile");
+
 /// An empty working directory.
 pub struct Desk(pub TempDir);
 
@@ -27,7 +29,15 @@ impl Desk {
     }
 
     pub fn start(&self, arguments: &[&str]) -> Child {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_spile"));
+        self.spawn(&mut Command::new(SPILE), arguments)
+    }
+
+    /// Starts it from a shell that has run `commands`, such as `ulimit`.
+    pub fn start_after(&self, commands: &str, arguments: &[&str]) -> Child {
+        self.spawn(Command::new("sh").args(["-ec", &format!(r#"{commands}; exec "$0" "$@""#), SPILE]), arguments)
+    }
+
+    fn spawn(&self, command: &mut Command, arguments: &[&str]) -> Child {
         command.args(arguments).current_dir(&self.0).env("HOME", self.0.path().join("home"));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
     }
@@ -60,5 +70,6 @@ impl Desk {
 pub fn finish(child: Child) -> Outcome {
     let output = child.wait_with_output().unwrap();
     let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    println!("{stdout}{stderr}"); // CI searches it for passwords.
     Outcome { code: output.status.code(), stdout, stderr }
 }

@@ -2,8 +2,10 @@
 
 mod command;
 pub mod faulty_store;
+mod full_disk;
 mod incremental;
 mod kills;
 mod loads;
 pub mod nightly;
 mod resume;
+mod soak;

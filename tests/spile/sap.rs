@@ -41,8 +41,9 @@ impl Sap {
         self
     }
 
+    /// An error is also printed, where CI searches it for passwords.
     pub async fn try_rows(&self, sql: &str) -> Result<Vec<String>> {
-        rows_of(&self.context, sql).await
+        rows_of(&self.context, sql).await.inspect_err(|error| println!("{error}\n{error:?}"))
     }
 
     pub async fn rows(&self, sql: &str) -> Vec<String> {

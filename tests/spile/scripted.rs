@@ -15,7 +15,7 @@ pub fn destination(port: u16) -> Destination {
         way: spile::config::Way::direct("127.0.0.1", port),
         client: sim::CLIENT.into(),
         user: sim::USER.into(),
-        password: sim::PASSWORD.into(),
+        password: sim::LONG_PASSWORD.into(),
         language: 'E',
         timeout: Duration::from_secs(60),
         max_connections: 1,

@@ -16,7 +16,7 @@ use spile::{Config, Spile};
 
 use crate::sap::{Sap, assert_mentions, generation};
 
-const LOGON: &str = "client = '100'\nuser = 'DEMO'\npassword = 'demo'\n";
+const LOGON: &str = "client = '100'\nuser = 'DEMO'\npassword = 'logon-secret'\n";
 const DIRECT: &str = "ashost = '127.0.0.1'\nport = {port}\n";
 const GROUP: &str = "mshost = '127.0.0.1'\nmsserv = {port}\n";
 const ROUTERS: &str = "saprouter = '/H/127.0.0.1/S/{port}/W/first-secret/H/127.0.0.1/S/{port}/W/second-secret/H/'\n";

@@ -15,7 +15,8 @@ pub struct Call {
 
 impl Call {
     /// Reads a call, which the caller's logon records may precede.
-    pub(in crate::rfc) fn parse(payload: &[u8]) -> Result<Self, RfcError> {
+    #[doc(hidden)]
+    pub fn parse(payload: &[u8]) -> Result<Self, RfcError> {
         let (mut reader, mut single_byte) = (Reader::new(records(payload)), false);
         while let Some((tag, value)) = reader.read().map_err(|problem| malformed(PLACE, problem))? {
             match tag {

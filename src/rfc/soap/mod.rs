@@ -1,8 +1,8 @@
 //! RFC over SOAP. Callers see the same bytes as over any other way; the function's types turn them into XML and back.
 
-mod element;
+pub(super) mod element;
 mod fault;
-mod flat;
+pub(super) mod flat;
 mod known;
 
 use bytes::Bytes;

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::{Certified, Request, Response, add_header, headers};
 use crate::sim::system::{System, lock};
-use crate::sim::{CLIENT, PASSWORD, SYSTEM_ID, USER};
+use crate::sim::{CLIENT, LONG_PASSWORD, PASSWORD, SYSTEM_ID, USER};
 
 /// Another user, on the HTTP port only.
 pub const SECOND_USER: &str = "DEMO2";
@@ -81,7 +81,7 @@ pub fn log_on(system: &System, request: &Request) -> Result<Logon, Box<Response>
         return Ok(Logon { user, session: None });
     }
     let user = match basic(request) {
-        Some((name, given)) => [(USER, PASSWORD), (SECOND_USER, SECOND_PASSWORD)]
+        Some((name, given)) => [(USER, PASSWORD), (USER, LONG_PASSWORD), (SECOND_USER, SECOND_PASSWORD)]
             .into_iter()
             .find_map(|(user, password)| (name.eq_ignore_ascii_case(user) && given == password).then_some(user)),
         None if request.extensions().get::<Certified>().is_some() => Some(USER),

@@ -35,6 +35,17 @@ pub use self::partner::Partner;
 pub use self::relation::FullRead;
 pub use self::request::Ticket;
 
+/// For the fuzzers.
+#[doc(hidden)]
+pub mod parsers {
+    pub use super::packet::{Message, Reader};
+    pub use super::progress::Progress;
+
+    pub fn reader_of(prepared: super::Prepared) -> std::sync::Arc<Reader> {
+        prepared.reader
+    }
+}
+
 /// What a request asks for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Mode {

@@ -9,14 +9,15 @@ const ROWS: u32 = 30;
 const COLUMNS: &str = "SELECT id, erdat, aedat, city, kind, price FROM";
 
 /// Changes a few rows on the day that it moves SAP's clock to.
-fn work_for_a_day(nightly: &Nightly, random: &mut fastrand::Rng, night: u64) {
+pub fn work_for_a_day(nightly: &Nightly, random: &mut fastrand::Rng, night: u64) {
     let day = chrono::NaiveDate::from_ymd_opt(2024, 3, 10).unwrap() + chrono::Days::new(night);
     for _ in 0..4 {
         let (id, kind) = (random.u32(1..ROWS + 10), random.alphabetic());
         match random.u8(..4) {
             0 => nightly.delete("ZDOC", &format!("ID={id:06}")),
             _ => {
-                nightly.upsert("ZDOC", &format!("ID={id:06} AEDAT={} CITY=N{night} KIND={kind}", day.format("%Y%m%d")))
+                let values = format!("AEDAT={} CITY=N{night} KIND={kind} PRICE={night}.{id:02}", day.format("%Y%m%d"));
+                nightly.upsert("ZDOC", &format!("ID={id:06} {values}"))
             }
         }
     }

@@ -117,6 +117,7 @@ pub async fn outcomes(jobs: &Jobs, pattern: &str) -> Vec<Outcome> {
     let mut outcomes = Vec::new();
     jobs.run(&[pattern.into()], false, |outcome| outcomes.push(outcome)).await.unwrap();
     jobs.spile().close().await;
+    println!("{outcomes:?}"); // CI searches it for passwords.
     outcomes
 }
 

@@ -8,7 +8,7 @@ use spile::{Config, Spile};
 use super::*;
 use crate::sap::assert_mentions;
 
-const BASIC: &str = "user = 'DEMO'\npassword = 'demo'\n";
+const BASIC: &str = "user = 'DEMO'\npassword = 'logon-secret'\n";
 
 fn count() -> String {
     format!("SELECT count(*) FROM {ORDERS}")

@@ -14,8 +14,8 @@ use super::*;
 
 pub const V2: (&str, &str) = ("/sap/opu/odata/sap/API_SALES_ORDER_SRV/", "A_SalesOrder");
 pub const V4: (&str, &str) = ("/sap/opu/odata4/sap/api_salesorder/srvd_a2x/sap/api_salesorder/0001/", "SalesOrder");
-const BASIC: (&str, &str) = ("--auth=ME:secret", "user = 'ME'\npassword = 'secret'");
-const OAUTH: (&str, &str) = ("--oauth=ME:secret", "oauth_client_id = 'ME'\noauth_client_secret = 'secret'");
+const BASIC: (&str, &str) = ("--auth=ME:hunter2", "user = 'ME'\npassword = 'hunter2'");
+const OAUTH: (&str, &str) = ("--oauth=ME:hunter2", "oauth_client_id = 'ME'\noauth_client_secret = 'hunter2'");
 
 pub struct Mock {
     server: Child,

@@ -31,7 +31,7 @@ async fn no_password_goes_to_a_server_that_is_untrusted_or_without_tls() {
 async fn a_wrong_password_is_tried_once_and_a_certificate_needs_none() {
     for way in [WEBSOCKET, SOAP] {
         let sim = Simulator::start(options(3)).unwrap();
-        let wrong = pool(&sim, &[way, &LOGON.replace("'demo'", "'wrong'")]);
+        let wrong = pool(&sim, &[way, &LOGON.replace("logon-secret", "hunter2")]);
         for result in join_all((0..8).map(|_| ping(&wrong))).await.into_iter().chain([ping(&wrong).await]) {
             assert!(matches!(result, Err(RfcError::Logon { .. })), "{result:?}");
         }

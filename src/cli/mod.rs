@@ -76,7 +76,7 @@ enum Command {
     /// Tests each step of access, and says what to ask the SAP administrator for
     Check(check::Arguments),
     /// Serves a simulated SAP system on the loopback interface
-    Sim(simulator::Arguments),
+    Sim(Box<simulator::Arguments>),
 }
 
 /// Returns the exit code: 0 on success, 1 on a failed run, and 2 on bad usage or configuration.

@@ -37,7 +37,7 @@ impl Targets {
                 Ok((text, mut object, is_well)) => {
                     object["job"] = json!(name);
                     self.format.print(&format!("{name}: {text}"), &object);
-                    failures.extend((!is_well).then(|| Failure::Run(text)));
+                    failures.extend((!is_well).then_some(Failure::Run(text)));
                 }
                 Err(failure) => {
                     let object = json!({ "job": name, "status": "failed", "error": failure.message() });

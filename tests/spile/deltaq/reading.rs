@@ -170,8 +170,8 @@ async fn synchronization_covers_activation_and_timestamps_but_not_a_changed_stru
 
 #[tokio::test]
 async fn the_check_names_each_missing_step() {
-    let steps: [(&str, &[(&str, &str)], &str, &str); 8] = [
-        ("TBDLS", &[("LOGSYS", "SPILE01")], "receiver", "RSAP_BIW_CONNECT_40"),
+    let steps = [
+        ("TBDLS", &[("LOGSYS", "SPILE01")][..], "receiver", "RSAP_BIW_CONNECT_40"),
         ("RFCDES", &[("RFCDEST", "SPILE01")], "destination", "SM59"),
         ("EDIPOA", &[("PORT", "A000000001")], "port", "WE21"),
         ("EDPP1", &[("PARNUM", "SPILE01"), ("PARTYP", "LS")], "partner", "WE20"),

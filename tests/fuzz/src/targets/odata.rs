@@ -94,7 +94,9 @@ fn page(set: &EntitySet, body: &[u8]) -> bool {
     let columns = &Vec::from_iter(0..properties.len());
     let stored =
         &Vec::from_iter(columns.iter().copied().filter(|&it| matches!(properties[it].edm, Edm::Date | Edm::Time)));
-    let Ok(page) = decode_page(body.into(), PageSpec { properties, columns, stored, options }) else { return false };
+    let Ok(page) = decode_page(&mut body.to_vec(), PageSpec { properties, columns, stored, options }) else {
+        return false;
+    };
     let shown = Property::arrow_fields(properties, options, &[]);
     let fields = Vec::from_iter(shown.into_iter().chain(stored.iter().map(|&it| properties[it].field.stored_field())));
     assert_eq!(page.columns.len(), fields.len());

@@ -19,6 +19,7 @@ changes = pq.read_table(sys.argv[2])
 merge = DeltaTable(sys.argv[1]).merge(changes, "t.vbeln = s.vbeln", source_alias="s", target_alias="t")
 merge.when_matched_update_all().when_not_matched_insert_all().execute()"""
 
+WRITES = "replace", "append", "merge", "history"
 JOB = """
 [jobs.orders]
 system = "sim"
@@ -51,12 +52,12 @@ def full_load(rows: int, turns: int) -> None:
     with simulator(f"--scale={rows}") as sim:
         rounds = []
         for turn in range(turns):
-            jobs = [run_job(sim, sim.folder / f"{write}{turn}", "0", write) for write in ("replace", "merge")]
+            jobs = [run_job(sim, sim.folder / f"{write}{turn}", "0", write) for write in WRITES]
             rounds.append([sim.copy("SELECT * FROM sim.vbak"), *jobs])
     costs = [median(runs) for runs in zip(*rounds)]
     heading(f"Full load of {rows:,} rows", "CPU s", "Times COPY", "Peak MiB")
-    for name, cost in zip(["`COPY`", "`replace`", "First `merge`"], costs):
-        row(name, f"{cost.cpu:.2f}", f"{cost.cpu / costs[0].cpu:.2f}", f"{cost.peak_mib:.0f}")
+    for name, cost in zip(["COPY", *WRITES], costs):
+        row(f"`{name}`", f"{cost.cpu:.2f}", f"{cost.cpu / costs[0].cpu:.2f}", f"{cost.peak_mib:.0f}")
 
 
 def merge(rows: int, changes: int, turns: int) -> None:

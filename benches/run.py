@@ -12,6 +12,7 @@ BENCHMARKS = {
     "floors": ["cargo", "bench", "--quiet", "--bench=floors"],
     "ways": [PYTHON, "tests/peers/realm.py", PYTHON, "benches/ways.py"],
     "odata": [PYTHON, "benches/odata.py"],
+    "odp": [PYTHON, "benches/odp.py"],
     "deltaq": [PYTHON, "benches/deltaq.py"],
     "jobs": [PYTHON, "benches/merge.py"],
     "python": [PYTHON, "benches/python.py"],

@@ -1,5 +1,6 @@
 //! What can be read from a system: describe it, then read it as Arrow batches.
 
+mod batches;
 pub mod check;
 mod clock;
 pub mod deltaq;

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Int32Array, RecordBatch, RecordBatchOptions, StringArray};
+use arrow::array::{Array, ArrayRef, AsArray, Int32Array, RecordBatch, StringArray};
 use arrow::datatypes::{DataType as ArrowType, Field as ArrowField, Schema, SchemaRef};
 
 use super::Extraction;
 use super::layout::Layout;
 use crate::abap::{DataType, Field, ReadOptions, metadata};
 use crate::decode::{ColumnSpec, FixedDecoder, Replaced, Slot, Stored, present};
-use crate::source::table::Constants;
+use crate::source::batches::{self, Constants};
 use crate::source::{BATCH_ROWS, Currencies, Error, Report, Tally, adjust_amounts};
 
 /// The columns that `serialization_info` adds. Together they identify a row, and a higher packet or row is newer.
@@ -146,13 +146,6 @@ impl Columns {
                 (Arc::new(Int32Array::from_iter_values(1..=rows as i32)), false),
             ]);
         }
-        let batch = |start: usize| {
-            let rows = BATCH_ROWS.min(rows - start);
-            let columns =
-                columns.iter().map(|(array, is_constant)| array.slice(if *is_constant { 0 } else { start }, rows));
-            let options = RecordBatchOptions::new().with_row_count(Some(rows));
-            Ok(RecordBatch::try_new_with_options(self.schema.clone(), columns.collect(), &options)?)
-        };
-        (0..rows).step_by(BATCH_ROWS).map(batch).collect()
+        batches::cut(&self.schema, &columns, rows)
     }
 }

@@ -8,9 +8,9 @@ use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{DataType as ArrowType, Field as ArrowField, Fields};
 
 use crate::abap::{Field, ReadOptions};
-use crate::decode::{ColumnSpec, FixedDecoder, Slot, Stored, present};
+use crate::decode::{ColumnSpec, FixedDecoder, Replaced, Slot, Stored, present};
 use crate::rfc::{Component, Scalar, Table, Type, Value};
-use crate::source::{Error, Query};
+use crate::source::{Error, Query, Report};
 
 /// Values of one type. A field that SAP left out of its XML is initial.
 type Cells<'a> = [Option<&'a Value>];
@@ -23,15 +23,16 @@ pub struct Columns {
     parts: Vec<Component>,
     has_fields: bool,
     options: ReadOptions,
+    report: Arc<Report>,
 }
 
 impl Columns {
-    pub fn new(function: &str, result: &str, data_type: Type, options: ReadOptions) -> Self {
+    pub fn new(function: &str, result: &str, data_type: Type, options: ReadOptions, report: Arc<Report>) -> Self {
         let row = if let Type::Table(row) = &data_type { row } else { &data_type };
         let has_fields = !row.components().is_empty();
         let whole = || vec![Component { name: result.into(), offset: 0, data_type: row.clone() }];
         let parts = if has_fields { row.components().to_vec() } else { whole() };
-        Self { function: function.into(), data_type, parts, has_fields, options }
+        Self { function: function.into(), data_type, parts, has_fields, options, report }
     }
 
     pub fn fields(&self) -> Fields {
@@ -141,9 +142,8 @@ impl Columns {
                 problem: format!("{:?} is no value of the type {}", fault.text, field.type_code),
             });
         }
-        let count = |kind: crate::decode::Replaced, count| {
-            query.tally.add(format!("{}.{}", kind.name(), field.name.to_lowercase()), count);
-        };
+        let count = |kind, count| query.tally.replaced(&self.report, &self.function, &field.name, kind, count);
+        count(Replaced::LoneSurrogate, stored.lone_surrogates);
         Ok(present(field, &stored.expanded(rows)?, &self.options.dates, count))
     }
 }

@@ -5,13 +5,13 @@ mod inputs;
 
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
-use futures::stream::{self, StreamExt};
+use futures::stream::{self, StreamExt, TryStreamExt};
 
 use self::columns::Columns;
 use super::system::with_retries;
-use super::{Batches, Error, Query, Relation, System, spawn};
+use super::{Batches, Error, Query, Relation, System, batches, spawn};
 use crate::abap::ReadOptions;
 use crate::config::near_names;
 use crate::rfc::{Direction, Interface, Invocation, Parameter, Reply, Type, Value};
@@ -44,7 +44,7 @@ impl Call {
             Error::Config(format!("{} has no function {function}; check its name in transaction SE37", system.name()))
         })?;
         let data_type = pool.parameter_type(find(&interface, &function, &result, Direction::Import)?).await;
-        let columns = Columns::new(&function, &result, data_type.map_err(failed)?, options);
+        let columns = Columns::new(&function, &result, data_type.map_err(failed)?, options, system.report.clone());
 
         let mut values = Vec::new();
         for (name, json) in inputs::parse(&function, inputs)? {
@@ -65,7 +65,7 @@ impl Call {
         Ok(Self { system: system.clone(), function, result, invocation, returns, columns: columns.into(), schema })
     }
 
-    async fn make(self, query: Query) -> Result<RecordBatch, Error> {
+    async fn make(self, query: Query) -> Result<Vec<RecordBatch>, Error> {
         let failed = |error| self.system.failed(error);
         let reply = self.system.pool.call_alone(&self.invocation.request).await.map_err(failed)?;
         self.check_returns(&reply)?;
@@ -77,8 +77,8 @@ impl Call {
             }
         };
         self.system.report.add_rows(rows as u64);
-        let options = RecordBatchOptions::new().with_row_count(Some(rows));
-        Ok(RecordBatch::try_new_with_options(self.schema.project(&query.columns)?.into(), arrays, &options)?)
+        let columns: Vec<_> = arrays.into_iter().map(|array| (array, false)).collect();
+        batches::cut(&self.schema.project(&query.columns)?.into(), &columns, rows)
     }
 
     fn check_returns(&self, reply: &Reply) -> Result<(), Error> {
@@ -131,6 +131,7 @@ impl Relation for Call {
     }
 
     fn start(&self, query: &Query) -> Vec<Batches> {
-        vec![stream::once(spawn(self.clone().make(query.clone()))).boxed()]
+        let made = stream::once(spawn(self.clone().make(query.clone())));
+        vec![made.map_ok(|batches| stream::iter(batches).map(Ok)).try_flatten().boxed()]
     }
 }

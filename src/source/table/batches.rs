@@ -1,33 +1,15 @@
 //! Turns a complete page into record batches.
 
-use std::collections::HashMap;
-
-use arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, Scalar};
+use arrow::array::{Array, BooleanArray, RecordBatch, Scalar};
 use arrow::compute::{filter, kernels::cmp};
-use parking_lot::Mutex;
 
 use super::page::Page;
 use super::scan::Reader;
-use crate::decode::{Replaced, present, repeated};
-use crate::source::{BATCH_ROWS, Error};
+use crate::decode::{Replaced, present};
+use crate::source::{BATCH_ROWS, Error, batches};
 
 /// The rows of a page from which its sparsity is learned: at least the first number, at most the second.
 const SAMPLE_ROWS: (usize, usize) = (100, 1024);
-
-/// For each column, a batch's worth of the value that it last had throughout a page. Batch after batch shares these
-/// buffers, so a constant column costs no memory and the Parquet writer knows it by its address.
-#[derive(Default)]
-pub struct Constants(Mutex<HashMap<usize, ArrayRef>>);
-
-impl Constants {
-    pub fn repeated(&self, column: usize, value: &ArrayRef, rows: usize) -> Result<ArrayRef, Error> {
-        let mut known = self.0.lock();
-        if let Some(array) = known.get(&column).filter(|array| array.len() >= rows && &array.slice(0, 1) == value) {
-            return Ok(array.clone());
-        }
-        Ok(known.entry(column).insert_entry(repeated(value, rows)?).get().clone())
-    }
-}
 
 impl Reader {
     pub async fn batches(&self, mut page: Page) -> Result<Vec<RecordBatch>, Error> {
@@ -59,14 +41,7 @@ impl Reader {
             let place = self.access.keys.iter().position(|key| key == column).expect("it was added to the keys");
             columns.push((page.keys.arrays[place].clone(), false));
         }
-        let batch = |start: usize| {
-            let rows = BATCH_ROWS.min(rows - start);
-            let columns =
-                columns.iter().map(|(array, is_constant)| array.slice(if *is_constant { 0 } else { start }, rows));
-            let options = RecordBatchOptions::new().with_row_count(Some(rows));
-            Ok(RecordBatch::try_new_with_options(self.schema.clone(), columns.collect(), &options)?)
-        };
-        (0..rows).step_by(BATCH_ROWS).map(batch).collect()
+        batches::cut(&self.schema, &columns, rows)
     }
 
     fn count(&self, kind: Replaced, column: usize, count: u64) {

@@ -31,7 +31,6 @@ use futures::TryStreamExt;
 use tokio::sync::OnceCell;
 
 pub(super) use self::access::{Functions, generation, read_functions};
-pub(super) use self::batches::Constants;
 pub use self::changes::Changed;
 pub use self::currency::adjust_amounts;
 pub use self::key_lists::KeyList;

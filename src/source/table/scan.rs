@@ -14,7 +14,6 @@ use tokio::task::JoinSet;
 
 use super::Table;
 use super::access::Access;
-use super::batches::Constants;
 use super::currency::Currency;
 use super::ledger::{Entry, Ledger};
 use super::page::{Lead, Page};
@@ -22,6 +21,7 @@ use super::plan::is_filled;
 use super::range::{KeyOrder, Range};
 use crate::abap::{Condition, ReadOptions};
 use crate::decode::{ColumnSpec, Stored};
+use crate::source::batches::Constants;
 use crate::source::{Error, Tally, spawn};
 
 const MOST_PAGE_ROWS: usize = 20_480;

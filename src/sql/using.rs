@@ -62,7 +62,9 @@ fn check_star(projection: &Projection) -> Result<TreeNodeRecursion> {
             let starred = || {
                 projection.expr.iter().filter_map(Expr::try_as_col).filter(|column| column.spans().first().is_none())
             };
-            let is_star = starred().any(|column| join.left.schema().has_column(column));
+            let is_star = starred().any(|column| join.left.schema().has_column(column))
+                || join.left.schema().fields().len() == keys.len()
+                || starred().count() == projection.expr.len();
             let lost = keys.iter().find(|(left, right)| {
                 right.try_as_col() < left.try_as_col()
                     && starred().any(|column| Some(column) == right.try_as_col())

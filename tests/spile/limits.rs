@@ -116,6 +116,7 @@ fn a_condition_expression_or_query_that_is_too_long_or_deep() {
         (expression("(".repeat(4_000)), "more than 64 deep"),
         (expression(format!(r#""a"{}"#, r#".Replace("a", "aaaaaaaaaa")"#.repeat(30))), "grows past 65536 bytes"),
         (format!("sql = 'SELECT {}'", "(".repeat(100_000)), "nested too deeply"),
+        (format!("sql = 'SELECT {}1'", "1+".repeat(100_000)), "chains over 1000 operators"),
     ] {
         let desk = Desk::with("spile.toml", &format!("[defaults]\nsystem = 'demo'\n[jobs.a]\nto = 'a'\n{keys}"));
         assert_refused(&desk, &["run"], message);

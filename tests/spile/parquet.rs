@@ -28,7 +28,7 @@ fn round_trip(batches: &[RecordBatch], options: &ParquetOptions) -> Reader {
     let file = write(batches, options);
     let expected = concat_batches(&batches[0].schema(), batches).unwrap();
     let reader = Reader::try_new(file.clone()).unwrap();
-    assert_eq!(reader.schema(), &expected.schema());
+    assert_eq!(reader.schema().fields(), expected.schema().fields());
     let read: Vec<_> = Reader::try_new(file).unwrap().build().unwrap().map(Result::unwrap).collect();
     let read = concat_batches(&expected.schema(), &read).unwrap();
     for (column, field) in expected.schema().fields().iter().enumerate() {

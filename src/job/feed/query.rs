@@ -8,7 +8,6 @@ use chrono::SubsecRound;
 use datafusion::physical_plan::metrics::MetricValue;
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use datafusion::prelude::{DataFrame, SQLOptions};
-use datafusion::sql::parser::DFParser;
 use datafusion::sql::resolve::resolve_table_references;
 use futures::{StreamExt, TryStreamExt};
 use serde_json::Value;
@@ -18,13 +17,14 @@ use crate::job::catalog::SCHEMA;
 use crate::job::identity::Identity;
 use crate::job::settings::{Query, Write};
 use crate::job::shape::{Offer, Shape};
-use crate::job::{Result, Run};
+use crate::job::{Error, Result, Run};
 use crate::lake::table::{Absent, Rows};
 use crate::sql::copy::detached;
+use crate::sql::script::{self, ScriptError};
 
 /// The names that follow `lake.` in a query. One that does not parse has none, and says so when it runs.
 pub fn lake_tables(query: &Query) -> Vec<String> {
-    let statements = DFParser::parse_sql(&query.sql).unwrap_or_default();
+    let statements = script::parse(&query.sql, &[]).unwrap_or_default();
     let tables =
         statements.iter().flat_map(|statement| resolve_table_references(statement, true)).flat_map(|all| all.0);
     tables.filter(|table| table.schema() == Some(SCHEMA)).map(|table| table.table().to_lowercase()).collect()
@@ -37,7 +37,16 @@ impl Query {
             context.state_ref().write().config_mut().options_mut().set(&format!("spile.{key}"), value)?;
         }
         let only_queries = SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
-        let (mut state, plan) = context.sql_with_options(&self.sql, only_queries).await?.into_parts();
+        let statements = script::parse(&self.sql, &[]).map_err(|error| match error {
+            ScriptError::Syntax(error) => Error::Sql(error),
+            unbound => job.error("sql", format!("cannot run: {unbound}")).into(),
+        })?;
+        let Ok([statement]) = <[_; 1]>::try_from(statements) else {
+            return Err(job.error("sql", "takes one query").into());
+        };
+        let mut state = context.state();
+        let plan = state.statement_to_plan(statement).await?;
+        only_queries.verify_plan(&plan)?;
         // `now()` is the run's clock, and a target holds no nanoseconds.
         state.execution_props_mut().query_execution_start_time = Some(run.jobs.now().trunc_subsecs(6));
         let frame = DataFrame::new(state, plan);

@@ -22,22 +22,23 @@ pub struct Origin {
 impl Origin {
     /// Asks the system for its id, over RFC.
     pub async fn of(system: &Arc<System>) -> Result<Self, source::Error> {
-        Ok(Self { id: system.id().await?, ..Self::configured(system) })
+        let (name, client) = (system.name().into(), system.client().into());
+        Ok(Self { name, address: system.address(), id: system.id().await?, client })
     }
 
-    /// What the settings alone say.
-    pub fn configured(system: &System) -> Self {
-        Self {
-            name: system.name().into(),
-            address: system.address(),
-            id: String::new(),
-            client: system.client().into(),
-        }
+    /// OData tells no id, so the server stands for the system. A simulator or tunnel gets a new port at each start.
+    pub fn of_odata(system: &System) -> Result<Self, source::Error> {
+        let (name, url) = (system.name().to_string(), system.http()?.url("/"));
+        let address = match url.host_str().unwrap_or_default() {
+            "localhost" | "127.0.0.1" | "[::1]" => format!("{name} on loopback"),
+            _ => url.authority().into(),
+        };
+        Ok(Self { name, address, id: String::new(), client: system.client().into() })
     }
 
-    /// A system may be renamed or move. If it did both, only its id would tell it from a copy of itself.
+    /// A system with an id may be renamed or move. If it did both, only its id would tell it from a copy of itself.
     fn is_same_system(&self, other: &Self) -> bool {
-        self.id == other.id && (self.name == other.name || self.address == other.address)
+        self.id == other.id && (self.address == other.address || (!self.id.is_empty() && self.name == other.name))
     }
 
     fn describe(&self) -> String {
@@ -107,5 +108,27 @@ impl Identity {
             let now = self.settings.get(key).filter(|now| *now != then)?;
             Some(format!("was loaded with {key} = {then:?}, and this job has {now:?}"))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Config, Spile};
+
+    /// No request is made.
+    fn over_odata(name: &str, url: &str) -> Identity {
+        let text = format!("[systems.{name}]\nurl = '{url}'\nclient = 100\nuser = 'U'\npassword = 'p'");
+        let system = Spile::new(&Config::parse(&text, None).unwrap()).system(name).unwrap();
+        Identity::new(Some(Origin::of_odata(&system).unwrap()), "a set".into())
+    }
+
+    #[test]
+    fn another_odata_server_is_another_system_whatever_its_name() {
+        let stored = over_odata("erp", "https://prod.example.com:44300");
+        assert_eq!(over_odata("prod", "https://prod.example.com:44300").conflict(&stored), None);
+        assert!(
+            over_odata("erp", "https://qa.example.com:44300").conflict(&stored).unwrap().contains("qa.example.com")
+        );
     }
 }

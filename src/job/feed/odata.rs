@@ -67,7 +67,7 @@ impl ODataSource {
         let sieve = sieve.map_err(|problem| job.error("selections", format!("is not valid: {problem}")))?;
 
         let source = format!("the entity set {}{}", &root[root.find("/sap/").unwrap_or(0)..], set.name);
-        run.identify(Identity::new(Some(Origin::configured(&system)), source))?;
+        run.identify(Identity::new(Some(Origin::of_odata(&system)?), source))?;
         let position = if job.write == Write::Replace { None } else { run.position()? };
         if job.write != Write::Replace {
             run.identify(run.identity().clone().with_rules(&options))?;

@@ -25,7 +25,7 @@ impl OdpSource {
         let (system, options) = run.system()?;
         let odp = Odp::open(&system, &self.service, &self.entity_set).await?;
         let source = format!("the ODP {}/{}", odp.entities.service().name().to_uppercase(), odp.name());
-        let identity = Identity::new(Some(Origin::configured(&system)), source);
+        let identity = Identity::new(Some(Origin::of_odata(&system)?), source);
         run.identify(identity.with("subscription_suffix", &self.suffix))?;
         Ok((odp, options))
     }

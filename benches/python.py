@@ -20,6 +20,7 @@ FIELDS = (
     "VBELN ERDAT ERZET ERNAM ANGDT BNDDT AUDAT VBTYP AUART AUGRU NETWR WAERK VKORG VTWEG SPART VKGRP VKBUR GSBER "
     "KNUMV VDATU KALSM VSBED BSTNK BSTDK KUNNR KOSTL STAFO STWAE AEDAT KOKRS"
 )
+PAGE_ROWS = 100_000
 
 
 def with_spile(sim: Simulator, query: str) -> Any:
@@ -31,8 +32,10 @@ def pyrfc_loop(sim: Simulator, _: str) -> Any:
     logon = {key: sim.setting(key) for key in ("ashost", "port", "client", "user")}
     sap = importlib.import_module("pyrfc").Connection(sysnr="00", passwd=sim.setting("password"), lang="EN", **logon)
     names = FIELDS.split()
-    reply = sap.call("RFC_READ_TABLE", QUERY_TABLE="VBAK", DELIMITER="|", FIELDS=[{"FIELDNAME": n} for n in names])
-    rows = [[cell.strip() for cell in line["WA"].split("|", len(names) - 1)] for line in reply["DATA"]]
+    request = {"QUERY_TABLE": "VBAK", "DELIMITER": "|", "FIELDS": [{"FIELDNAME": name} for name in names]}
+    rows: list[list[str]] = []
+    while lines := sap.call("RFC_READ_TABLE", **request, ROWSKIPS=len(rows), ROWCOUNT=PAGE_ROWS)["DATA"]:
+        rows += ([cell.strip() for cell in line["WA"].split("|", len(names) - 1)] for line in lines)
     return importlib.import_module("pandas").DataFrame(rows, columns=names)
 
 
@@ -83,5 +86,5 @@ def main(scale: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scale", type=int, default=1_000_000, help="the rows of VBAK")
+    parser.add_argument("--scale", type=int, default=500_000, help="the rows of VBAK")
     main(parser.parse_args().scale)

@@ -12,7 +12,8 @@ const LZH: u8 = 0x12;
 const LZC: u8 = 0x11;
 
 /// The largest table that is inflated in one piece.
-const LARGEST_AT_ONCE: usize = 32 << 20;
+const LARGEST_AT_ONCE: usize = 128 << 20;
+const BUFFER_STEP: usize = 32 << 20;
 /// Buffers for that, kept because touching fresh memory costs more than inflating into it.
 static BUFFERS: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
 
@@ -49,12 +50,13 @@ impl Lzh {
     /// Hands over the rows in blocks of `block` bytes. Only the last block can be shorter.
     ///
     /// Most of a table is UTF-16 blanks, which libdeflate copies several times as fast as zlib does. It cannot stream,
-    /// so it takes what fits a bounded buffer, as the pages of a table read do.
+    /// so it takes what fits a bounded buffer, as the pages of a table read and DeltaQ's packets do.
     pub fn inflate(&self, block: usize, each: impl FnMut(&[u8])) -> Result<(), &'static str> {
         if self.inflated_len > LARGEST_AT_ONCE {
             return self.inflate_streaming(block, each);
         }
-        let mut buffer = BUFFERS.lock().pop().unwrap_or_else(|| vec![0; LARGEST_AT_ONCE]);
+        let kept = BUFFERS.lock().pop().filter(|kept| kept.len() >= self.inflated_len);
+        let mut buffer = kept.unwrap_or_else(|| vec![0; self.inflated_len.next_multiple_of(BUFFER_STEP)]);
         let rows = &mut buffer[..self.inflated_len];
         let inflated = libdeflater::Decompressor::new().deflate_decompress(&self.stream[HEADER_LEN..], rows);
         let is_whole = inflated == Ok(rows.len());

@@ -32,7 +32,12 @@ def pyrfc_loop(sim: Simulator, _: str) -> Any:
     logon = {key: sim.setting(key) for key in ("ashost", "port", "client", "user")}
     sap = importlib.import_module("pyrfc").Connection(sysnr="00", passwd=sim.setting("password"), lang="EN", **logon)
     names = FIELDS.split()
-    request = {"QUERY_TABLE": "VBAK", "DELIMITER": "|", "FIELDS": [{"FIELDNAME": name} for name in names]}
+    request = {
+        "QUERY_TABLE": "VBAK",
+        "DELIMITER": "|",
+        "GET_SORTED": "X",
+        "FIELDS": [{"FIELDNAME": name} for name in names],
+    }
     rows: list[list[str]] = []
     while lines := sap.call("RFC_READ_TABLE", **request, ROWSKIPS=len(rows), ROWCOUNT=PAGE_ROWS)["DATA"]:
         rows += ([cell.strip() for cell in line["WA"].split("|", len(names) - 1)] for line in lines)

@@ -9,3 +9,4 @@ mod loads;
 pub mod nightly;
 mod resume;
 mod soak;
+mod stored;

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::identity::Identity;
 use super::landing::Landing;
-use super::shape::{self, Offer, Shape};
+use super::shape::{Offer, Shape};
 use super::state::{Position, State, Stored, to_json};
 use super::{Error, Job, Jobs, Outcome, Result};
 use crate::abap::ReadOptions;
@@ -98,7 +98,7 @@ impl Run {
 
     /// Commits a position alone. Of two runs that try, one fails.
     pub async fn claim(&self, position: Option<Stored>) -> Result<()> {
-        Ok(self.target.commit_state(shape::format(&self.job), self.next_state(position)?).await?)
+        Ok(self.target.commit_state(self.job.format, self.next_state(position)?).await?)
     }
 
     /// Begins a load, in the place of any that was interrupted. A later run finds `plan` if this one is interrupted too.

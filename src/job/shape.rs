@@ -9,7 +9,7 @@ use super::settings::{self, ColumnNames, Job};
 use super::{Error, Result};
 use crate::abap::{STORED_SUFFIX, metadata};
 use crate::config::guess;
-use crate::lake::table::{self, Rows, Spec};
+use crate::lake::table::{self, Inferred, Rows, Spec};
 
 /// What a source has to offer.
 pub struct Offer<'a> {
@@ -87,22 +87,19 @@ impl Shape {
         };
         if let table::Write::History(history) = &mut self.spec.write {
             let kinds = &job.history;
-            names("history.changing", &kinds.changing)?;
+            let changing = names("history.changing", &kinds.changing)?;
             history.historical = names("history.historical", &kinds.historical)?;
             history.fixed = names("history.fixed", &kinds.fixed)?;
             history.ignored = names("history.ignored", &kinds.ignored)?;
             // A history that tracks nothing would be a merge. Unless told otherwise, it tracks all there is.
             if history.historical.is_empty() {
-                let changing = names("history.changing", &kinds.changing)?;
                 let taken = [&self.spec.key[..], &history.fixed, &history.ignored, &changing].concat();
                 let columns = self.target.fields().iter().map(|field| field.name().clone());
                 history.historical = columns.filter(|column| !taken.contains(column)).collect();
             }
             history.inferred = kinds.inferred.as_ref().map(|inferred| match inferred {
-                settings::Inferred::AllNull => table::Inferred::AllNull,
-                settings::Inferred::Marker(marker) => {
-                    table::Inferred::Flag(name("", marker).unwrap_or_else(|_| marker.clone()))
-                }
+                Inferred::AllNull => Inferred::AllNull,
+                Inferred::Flag(marker) => Inferred::Flag(name("", marker).unwrap_or_else(|_| marker.clone())),
             });
         }
         Ok(())
@@ -133,17 +130,10 @@ fn spec(job: &Job) -> Spec {
         settings::Write::Merge => table::Write::Merge,
         settings::Write::History => table::Write::History(table::History::default()),
     };
-    let mut spec = Spec::new(format(job), write);
+    let mut spec = Spec::new(job.format, write);
     spec.max_file_size = job.max_file_size;
     spec.parquet.compression = job.compression.unwrap_or(spec.parquet.compression);
     spec
-}
-
-pub(super) fn format(job: &Job) -> table::Format {
-    match job.format {
-        settings::Format::Parquet => table::Format::Parquet,
-        settings::Format::Delta => table::Format::Delta,
-    }
 }
 
 fn find(schema: &Schema, name: &str) -> Option<usize> {

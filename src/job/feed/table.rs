@@ -135,8 +135,11 @@ impl Read {
             let is_all = plan.mark.is_none() && (plan.filter == self.filter || run.job.write == Write::Replace);
             run.step(format!("the rest of an interrupted load of {}", self.describe(&plan.filter)));
             self.finish(run, landing, plan, left).await?;
-            if is_all || self.increments.is_some() {
-                return if is_all { Ok(()) } else { self.load_changes(run).await };
+            if is_all {
+                return Ok(());
+            }
+            if self.increments.is_some() {
+                return self.load_changes(run).await;
             }
         }
         run.step(self.describe(&self.filter));

@@ -34,11 +34,12 @@ pub use odp::{OdpMode, OdpSource};
 pub use parameter::assignment;
 pub use query::Query;
 pub use table::{Changes, Incremental, Parent, TableSource};
-pub use writing::{ColumnNames, Format, History, Inferred, Write};
+pub use writing::{ColumnNames, History, Write};
 
 use crate::abap::ReadOptions;
 use crate::config::{Config, ConfigError, Entry, guess};
 use crate::lake::Location;
+pub use crate::lake::table::{Format, Inferred};
 use scope::Scope;
 
 /// What the command line adds. Of two values for one name, the later counts.
@@ -151,7 +152,7 @@ impl Job {
             key: keys.columns("key")?,
             to: location::target(&keys, &config.folder)?,
             write,
-            format: Format::read(&keys, write)?,
+            format: writing::format(&keys, write)?,
             partition_by: keys.columns("partition_by")?,
             compression: writing::compression(&keys)?,
             max_file_size: keys.bytes("max_file_size", 1..=1 << 40)?,

@@ -4,6 +4,7 @@ use parquet::basic::Compression;
 
 use super::{Delivery, Keys};
 use crate::config::{ConfigError, Entry};
+use crate::lake::table::{Format, Inferred};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Write {
@@ -34,25 +35,15 @@ impl Write {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    /// A plain folder.
-    Parquet,
-    /// Parquet files with a Delta Lake log.
-    Delta,
-}
-
-impl Format {
-    pub(super) fn read(keys: &Keys, write: Write) -> Result<Self, ConfigError> {
-        match keys.choice("format", &[("parquet", Self::Parquet), ("delta", Self::Delta)])? {
-            Some(Self::Parquet) if write.needs_key() => Err(keys.error(
-                "format",
-                "= \"parquet\" is a plain folder, and merge and history need \"delta\"; \
+pub(super) fn format(keys: &Keys, write: Write) -> Result<Format, ConfigError> {
+    match keys.choice("format", &[("parquet", Format::Parquet), ("delta", Format::Delta)])? {
+        Some(Format::Parquet) if write.needs_key() => Err(keys.error(
+            "format",
+            "= \"parquet\" is a plain folder, and merge and history need \"delta\"; \
                  change it, or set write to \"replace\" or \"append\"",
-            )),
-            None if write.needs_key() => Ok(Self::Delta),
-            format => Ok(format.unwrap_or(Self::Parquet)),
-        }
+        )),
+        None if write.needs_key() => Ok(Format::Delta),
+        format => Ok(format.unwrap_or(Format::Parquet)),
     }
 }
 
@@ -99,15 +90,6 @@ pub struct History {
     pub inferred: Option<Inferred>,
 }
 
-/// How a placeholder row is known. It is filled in place, without a new version.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Inferred {
-    /// `inferred = true`: its tracked columns are all null.
-    AllNull,
-    /// `inferred = "column"`: this Boolean column of the target is true.
-    Marker(String),
-}
-
 impl History {
     pub(super) fn read(job: &Keys, write: Write) -> Result<Self, ConfigError> {
         const KEYS: [&str; 5] = ["historical", "fixed", "ignored", "changing", "inferred"];
@@ -133,7 +115,7 @@ impl History {
             changing: list("changing")?,
             inferred: match keys.flag("inferred") {
                 Ok(flag) => flag.unwrap_or(false).then_some(Inferred::AllNull),
-                Err(_) => keys.text("inferred")?.map(Inferred::Marker),
+                Err(_) => keys.text("inferred")?.map(Inferred::Flag),
             },
         })
     }

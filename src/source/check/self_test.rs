@@ -38,8 +38,7 @@ pub async fn run(system: &Arc<System>, name: &str) -> Result<String, Error> {
     let whole =
         Scan { conditions, limit: Some(MOST_ROWS), reports: false, ..Scan::new(table.clone(), columns, options) };
     let mut paged = whole.clone();
-    let row_bytes: usize = table.fields().iter().map(|field| 2 * field.length).sum();
-    paged.options.package_size = SMALL_PAGE_ROWS * row_bytes.max(1);
+    paged.options.package_size = SMALL_PAGE_ROWS * table.row_bytes();
     paged.columns.reverse();
 
     let (whole, paged) = (read(whole).await?, read(paged).await?);

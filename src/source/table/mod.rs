@@ -121,6 +121,11 @@ impl Table {
         &self.description.fields
     }
 
+    /// What a whole row takes in SAP's memory, and at least 1.
+    pub(super) fn row_bytes(&self) -> usize {
+        self.fields().iter().map(|field| 2 * field.length).sum::<usize>().max(1)
+    }
+
     /// The place of the field that SAP calls `name`, in any case.
     pub fn column(&self, name: &str) -> Result<usize, Error> {
         let place = self.fields().iter().position(|field| field.name.eq_ignore_ascii_case(name));

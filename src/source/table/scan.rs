@@ -80,8 +80,7 @@ impl Scan {
 
     /// The rows of a full page. SAP holds a page at the table's full width, whichever columns are asked for.
     pub fn page_rows(&self) -> usize {
-        let row_bytes: usize = self.table.fields().iter().map(|field| 2 * field.length).sum();
-        (self.options.package_size / row_bytes.max(1)).clamp(1, MOST_PAGE_ROWS)
+        (self.options.package_size / self.table.row_bytes()).clamp(1, MOST_PAGE_ROWS)
     }
 
     /// How many pages are read at a time.

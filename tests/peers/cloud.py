@@ -1,5 +1,6 @@
 """Makes and reads buckets in an emulator, with pyarrow and deltalake: cloud.py s3|az PORT ACCOUNT KEY ACTION PATH..."""
 
+import os
 import sys
 
 import deltalake
@@ -41,3 +42,6 @@ else:
         table = pyarrow.dataset.dataset(path, filesystem=files, partitioning="hive").to_table()
     rows = table.rename_columns([name.lower() for name in table.column_names]).select(columns).to_pylist()
     print("\n".join(sorted(",".join(str(cell) for cell in row.values()) for row in rows)))
+    # The threads of deltalake and pyarrow sometimes abort the interpreter as it shuts down.
+    sys.stdout.flush()
+    os._exit(0)

@@ -13,7 +13,9 @@ fn script(target: &Target, script: &str) -> Vec<String> {
 from deltalake import DeltaTable, QueryBuilder, write_deltalake
 path = sys.argv[1]
 def show(table): print(*sorted(','.join(map(str, row.values())) for row in pa.table(table).to_pylist()))
-{script}"
+{script}
+# The threads of deltalake and pyarrow sometimes abort the interpreter as it shuts down.
+sys.stdout.flush(); os._exit(0)"
     );
     let printed = python(&["-c", &script, target.path().to_str().unwrap()]);
     String::from_utf8(printed).unwrap().lines().map(String::from).collect()

@@ -28,7 +28,7 @@ pub fn transport(config: &HttpConfig, url: &Url) -> Result<reqwest::Client, Http
     let mut builder = reqwest::Client::builder()
         .user_agent(concat!("spile/", env!("CARGO_PKG_VERSION")))
         .http1_only()
-        .no_gzip()
+        .no_gzip() // A program that uses this crate may turn that feature of reqwest on.
         .redirect(redirect::Policy::none())
         .connect_timeout(CONNECT_TIMEOUT)
         .tcp_keepalive(Duration::from_secs(60));

@@ -80,8 +80,8 @@ struct Tokens {
 
 #[derive(Default, Deserialize)]
 struct Grant {
-    access_token: Option<SecretString>,
-    refresh_token: Option<SecretString>,
+    access_token: Option<String>,
+    refresh_token: Option<String>,
     /// SAP sends it as text.
     expires_in: Option<serde_json::Value>,
     error: Option<String>,
@@ -115,7 +115,7 @@ impl OAuth {
         let response = request.form(&form).send().await.map_err(|error| HttpError::of(&error, &origin))?;
         let reply = Reply::read(response, LARGEST_GRANT, &Spares::default()).await?;
         let grant: Grant = serde_json::from_slice(&reply.body).unwrap_or_default();
-        let Some(access) = grant.access_token.filter(|_| reply.status == 200) else {
+        let Some(access) = grant.access_token.filter(|_| reply.status == 200).map(SecretString::from) else {
             let error = grant.error.map(|error| format!(" ({error:.60})")).unwrap_or_default();
             let reason = format!("the token endpoint gave status {} and no token{error}", reply.status);
             return Err(match reply.status {
@@ -125,7 +125,7 @@ impl OAuth {
         };
         let seconds = grant.expires_in.and_then(|seconds| seconds.to_string().trim_matches('"').parse::<u32>().ok());
         let end = seconds.map(|seconds| Instant::now() + Duration::from_secs(seconds.into()) * 9 / 10);
-        tokens.refresh = tokens.refresh.take().map(|old| grant.refresh_token.unwrap_or(old));
+        tokens.refresh = tokens.refresh.take().map(|old| grant.refresh_token.map_or(old, SecretString::from));
         tokens.access = Some((access.clone(), end));
         Ok(access)
     }

@@ -1,5 +1,6 @@
 """Starts simulators, and measures whole processes."""
 
+import io
 import json
 import os
 import statistics
@@ -15,6 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
+import pyarrow.parquet as pq
 
 ROOT = Path(__file__).resolve().parent.parent
 SPILE = os.environ.get("SPILE", str(ROOT / "target/release/spile"))
@@ -46,10 +48,26 @@ def median(costs: Sequence[Cost]) -> Cost:
     return Cost(*(statistics.median(values) for values in zip(*((c.cpu, c.wall, c.peak_mib) for c in costs))))
 
 
-def digest(files: Path | list[str]) -> object:
+@dataclass
+class Digest:
+    rows: int
+    hashes: int
+
+    def __sub__(self, other: "Digest") -> "Digest":
+        return Digest(self.rows - other.rows, self.hashes - other.hashes)
+
+
+def digest(files: Path | list[str], columns: str = "*", condition: str = "true") -> Digest:
     """Equal for Parquet files that hold the same rows, in any order."""
-    named = files if isinstance(files, list) else str(files)
-    return duckdb.execute("SELECT count(*), sum(hash(t)) FROM read_parquet(?) t", [named]).fetchone()
+    query = f"SELECT count(*), sum(hash(t)) FROM (SELECT {columns} FROM read_parquet(?) WHERE {condition}) t"
+    return Digest(*duckdb.execute(query, [files if isinstance(files, list) else str(files)]).fetchall()[0])
+
+
+def size_beside_pyarrow(file: Path) -> float:
+    """The size of a Parquet file, as a multiple of what pyarrow writes for its rows by default."""
+    theirs = io.BytesIO()
+    pq.write_table(pq.read_table(file), theirs)
+    return file.stat().st_size / theirs.tell()
 
 
 def heading(*titles: str) -> None:
@@ -74,16 +92,20 @@ class Simulator:
     def output(self) -> Path:
         return self.folder / "spile.parquet"
 
-    def setting(self, key: str) -> str:
-        return str(tomllib.loads(self.settings)["systems"]["sim"][key])
+    @property
+    def system(self) -> dict[str, str]:
+        return {key: str(value) for key, value in tomllib.loads(self.settings)["systems"]["sim"].items()}
 
     def request(self, path: str, body: bytes | None = None) -> bytes:
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with direct.open(self.setting("url") + path, body) as reply:
+        with direct.open(self.system["url"] + path, body) as reply:
             return reply.read()
 
     def stats(self) -> dict[str, int]:
         return json.loads(self.request("/sim/stats"))
+
+    def upsert(self, table: str, rows: list[dict[str, str]]) -> None:
+        self.request(f"/sim/tables/{table}", json.dumps({"upsert": rows}).encode())
 
     def spile(self, arguments: Sequence[str], settings: str = "") -> Cost:
         config = self.folder / "spile.toml"
@@ -95,7 +117,7 @@ class Simulator:
         return self.spile(["sql", f"COPY ({query}) TO '{self.output}'"], settings)
 
     def copy_with_peer(self, table: str, path: Path) -> Cost:
-        logon = [self.setting(key) for key in ("port", "user", "password")]
+        logon = [self.system[key] for key in ("port", "user", "password")]
         return measure([sys.executable, str(ROOT / "benches/rfc_script.py"), *logon, table, str(path)])
 
 

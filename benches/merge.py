@@ -1,7 +1,6 @@
-"""A job's full load beside COPY, and its merge of recent changes beside Python's deltalake."""
+"""A job's merge of recent changes beside Python's deltalake."""
 
 import argparse
-import json
 import os
 import shutil
 import sys
@@ -19,19 +18,18 @@ changes = pq.read_table(sys.argv[2])
 merge = DeltaTable(sys.argv[1]).merge(changes, "t.vbeln = s.vbeln", source_alias="s", target_alias="t")
 merge.when_matched_update_all().when_not_matched_insert_all().execute()"""
 
-WRITES = "replace", "append", "merge", "history"
 JOB = """
 [jobs.orders]
 system = "sim"
 table = "VBAK"
 where = "VBELN >= @From"
-write = "{write}"
+write = "merge"
 to = "{target}"
 """
 
 
-def run_job(sim: Simulator, target: Path, start: str, write: str = "merge") -> Cost:
-    return sim.spile(["run", f"--param=From={start}"], JOB.format(target=target, write=write))
+def run_job(sim: Simulator, target: Path, start: str) -> Cost:
+    return sim.spile(["run", f"--param=From={start}"], JOB.format(target=target))
 
 
 def files(table: Path) -> list[str]:
@@ -48,18 +46,6 @@ def report(name: str, cost: Cost, before: Path, after: Path) -> None:
     row(name, f"{cost.wall:.2f}", f"{cost.cpu:.2f}", f"{cost.peak_mib:.0f}", f"{len(old - new)} of {len(old)}")
 
 
-def full_load(rows: int, turns: int) -> None:
-    with simulator(f"--scale={rows}") as sim:
-        rounds = []
-        for turn in range(turns):
-            jobs = [run_job(sim, sim.folder / f"{write}{turn}", "0", write) for write in WRITES]
-            rounds.append([sim.copy("SELECT * FROM sim.vbak"), *jobs])
-    costs = [median(runs) for runs in zip(*rounds)]
-    heading(f"Full load of {rows:,} rows", "CPU s", "Times COPY", "Peak MiB")
-    for name, cost in zip(["COPY", *WRITES], costs):
-        row(f"`{name}`", f"{cost.cpu:.2f}", f"{cost.cpu / costs[0].cpu:.2f}", f"{cost.peak_mib:.0f}")
-
-
 def merge(rows: int, changes: int, turns: int) -> None:
     with simulator(f"--scale={rows}") as sim:
         loaded, changed = sim.folder / "loaded", sim.folder / "changed.parquet"
@@ -67,7 +53,7 @@ def merge(rows: int, changes: int, turns: int) -> None:
         recent = duckdb.execute("SELECT vbeln FROM read_parquet(?) ORDER BY 1 DESC LIMIT ?", [files(loaded), changes])
         keys = [key for (key,) in recent.fetchall()]
         upserts = [{"VBELN": key, "BSTNK": f"changed {key}", "NETWR": "1.00"} for key in keys]
-        sim.request("/sim/tables/VBAK", json.dumps({"upsert": upserts}).encode())
+        sim.upsert("VBAK", upserts)
         spile_costs, peer_costs = [], []
         for _ in range(turns):
             ours, theirs = copy(loaded, "ours"), copy(loaded, "theirs")
@@ -92,6 +78,4 @@ if __name__ == "__main__":
     parser.add_argument("--rows", type=int, default=10_000_000)
     parser.add_argument("--changes", type=int, default=10_000)
     parser.add_argument("--turns", type=int, default=3)
-    given = parser.parse_args()
-    full_load(given.rows // 5, given.turns)
-    merge(given.rows, given.changes, given.turns)
+    merge(**vars(parser.parse_args()))

@@ -7,10 +7,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-import duckdb
-from harness import ROOT, SPILE, Cost, heading, measure, median, row
+from harness import ROOT, SPILE, Cost, digest, heading, measure, median, row
 from odata_server import PATH, Service, serve
 
+AS_TEXT = "COLUMNS(*)::VARCHAR"
 ERPL = """
 import sys, duckdb, erpl_extensions
 settings = {"extension_directory": str(erpl_extensions.extension_dir()), "allow_unsigned_extensions": True,
@@ -28,15 +28,9 @@ def spile(origin: str, folder: Path) -> Cost:
     return measure([SPILE, "--config", str(config), "sql", copy])
 
 
-def script(origin: str, folder: Path) -> Cost:
-    shutil.rmtree(folder / "script", ignore_errors=True)
-    peer = [sys.executable, str(ROOT / "benches/odata_script.py")]
-    return measure([*peer, f"{origin}{PATH}Wide", "DEMO:demo", str(folder / "script")])
-
-
-def digest(files: Path) -> list[tuple[int, ...]]:
-    query = "SELECT count(*), sum(hash(t)) FROM (SELECT COLUMNS(*)::VARCHAR FROM read_parquet(?)) t"
-    return duckdb.execute(query, [str(files)]).fetchall()
+def script(url: str, folder: Path) -> Cost:
+    shutil.rmtree(folder, ignore_errors=True)
+    return measure([sys.executable, str(ROOT / "benches/odata_script.py"), url, "DEMO:demo", str(folder)])
 
 
 def main(rows: int, runs: int) -> None:
@@ -50,16 +44,18 @@ def main(rows: int, runs: int) -> None:
         row(name, f"{service.page_rows:,}", *seconds, f"{peer.peak_mib:.0f}", f"{own.peak_mib:.0f}")
 
     with serve(service) as origin, tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+        folder, url = Path(name), f"{origin}{PATH}Wide"
         for service.page_rows in (500, 5_000, 20_000):
-            report("Script on Polars", [(script(origin, folder), spile(origin, folder)) for _ in range(runs)])
-            assert digest(folder / "script/*.parquet") == digest(folder / "spile.parquet"), "the rows differ"
+            report("Script on Polars", [(script(url, folder / "script"), spile(origin, folder)) for _ in range(runs)])
+            assert digest(folder / "script/*.parquet", AS_TEXT) == digest(folder / "spile.parquet", AS_TEXT), (
+                "the rows differ"
+            )
         if python := os.environ.get("ERPL_PYTHON"):
             # It is fastest with one thread and small pages, and it cannot read Edm.Time.
             service.page_rows, service.times_as_text = 500, True
-            erpl = [python, "-c", ERPL, f"{origin}{PATH}Wide", f"{folder}/erpl.parquet"]
+            erpl = [python, "-c", ERPL, url, f"{folder}/erpl.parquet"]
             report("erpl_web", [(measure(erpl), spile(origin, folder)) for _ in range(runs)])
-            assert digest(folder / "erpl.parquet")[0][0] == rows, "erpl_web lost rows"
+            assert digest(folder / "erpl.parquet").rows == rows, "erpl_web lost rows"
 
 
 if __name__ == "__main__":

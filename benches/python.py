@@ -11,8 +11,11 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 from harness import SPILE, Cost, Simulator, heading, measure, median, row, simulator
 
 # As many as fit the 512 characters of one call, which the usual script is limited to.
@@ -29,8 +32,8 @@ def with_spile(sim: Simulator, query: str) -> Any:
 
 def pyrfc_loop(sim: Simulator, _: str) -> Any:
     """The usual script. Every value stays text."""
-    logon = {key: sim.setting(key) for key in ("ashost", "port", "client", "user")}
-    sap = importlib.import_module("pyrfc").Connection(sysnr="00", passwd=sim.setting("password"), lang="EN", **logon)
+    logon = {key: sim.system[key] for key in ("ashost", "port", "client", "user")}
+    sap = importlib.import_module("pyrfc").Connection(sysnr="00", passwd=sim.system["password"], lang="EN", **logon)
     names = FIELDS.split()
     request = {
         "QUERY_TABLE": "VBAK",
@@ -45,27 +48,32 @@ def pyrfc_loop(sim: Simulator, _: str) -> Any:
 
 
 READS: dict[str, Callable[[Simulator, str], Any]] = {
-    "arrow": lambda sim, query: with_spile(sim, query).to_arrow(),
-    "pandas": lambda sim, query: with_spile(sim, query).to_pandas(),
+    "write_parquet": lambda sim, query: with_spile(sim, query).write_parquet(sim.output),
+    "to_arrow": lambda sim, query: with_spile(sim, query).to_arrow(),
+    "to_pandas": lambda sim, query: with_spile(sim, query).to_pandas(),
     "pyrfc": pyrfc_loop,
 }
 
 
 def read_here(way: str, sim: Simulator, query: str) -> None:
-    for library in ["pyarrow", "pandas", "pyrfc" if way == "pyrfc" else "spile"]:
+    for library in ["pandas", "pyrfc" if way == "pyrfc" else "spile"]:
         importlib.import_module(library)
     cpu, wall = time.process_time(), time.perf_counter()
     rows = READS[way](sim, query)
-    print(time.process_time() - cpu, time.perf_counter() - wall, len(rows))
+    cpu, wall = time.process_time() - cpu, time.perf_counter() - wall
+    # Unlike getrusage, this does not start at the size of the parent.
+    peak_kib = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
+    print(cpu, wall, int(peak_kib) / 1024)
+    if way != "write_parquet":
+        pq.write_table(pa.table(rows), sim.output)
 
 
-def read(way: str, sim: Simulator, query: str, rows: int) -> Cost:
-    script = "import sys, pathlib, python as b; b.read_here(sys.argv[1], b.Simulator(pathlib.Path(sys.argv[2])), sys.argv[3])"
+def read(way: str, sim: Simulator, query: str) -> Cost:
+    """Leaves the rows in the simulator's `output`."""
+    script = "import sys, python as b; b.read_here(sys.argv[1], b.Simulator(b.Path(sys.argv[2])), sys.argv[3])"
     environment = os.environ | {"DATAZOO_DISABLE_TELEMETRY": "1", "OPENBLAS_NUM_THREADS": "1"}
     command = [sys.executable, "-c", script, way, str(sim.folder), query]
-    cpu, wall, count = subprocess.check_output(command, cwd=os.path.dirname(__file__), env=environment).split()
-    assert int(count) == rows, f"{way} read {int(count)} rows of {rows}"
-    return Cost(float(cpu), float(wall), 0)
+    return Cost(*map(float, subprocess.check_output(command, cwd=Path(__file__).parent, env=environment).split()))
 
 
 def compare(label: str, first: Callable[[], Cost], second: Callable[[], Cost]) -> None:
@@ -78,11 +86,17 @@ def compare(label: str, first: Callable[[], Cost], second: Callable[[], Cost]) -
 def main(scale: int) -> None:
     whole, some = "SELECT * FROM sim.vbak", f"SELECT {', '.join(FIELDS.split())} FROM sim.vbak"
     with simulator(f"--scale={scale}") as sim:
+
+        def read_all(way: str, query: str) -> Cost:
+            cost = read(way, sim, query)
+            assert pq.read_metadata(sim.output).num_rows == scale, f"{way} lost rows"
+            return cost
+
         in_rust = [SPILE, f"--config={sim.folder / 'sim.toml'}", "sql", f"CREATE TABLE kept AS {whole}"]
         heading("VBAK to Arrow", "Python CPU s", "Rust CPU s", "Ratio", "Python wall s", "Rust wall s", "Ratio")
-        compare(f"{scale:,} × 129", lambda: read("arrow", sim, whole, scale), lambda: measure(in_rust))
+        compare(f"{scale:,} × 129", lambda: read_all("to_arrow", whole), lambda: measure(in_rust))
         heading("VBAK to pandas", "Loop CPU s", "Spile CPU s", "Ratio", "Loop wall s", "Spile wall s", "Ratio")
-        loop, ours = (lambda: read("pyrfc", sim, "", scale)), (lambda: read("pandas", sim, some, scale))
+        loop, ours = (lambda: read_all("pyrfc", "")), (lambda: read_all("to_pandas", some))
         compare(f"{scale:,} × {len(FIELDS.split())}", loop, ours)
     script = "import time; start = time.perf_counter(); import spile; print(time.perf_counter() - start)"
     seconds = [float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(11)]

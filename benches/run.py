@@ -8,12 +8,10 @@ from harness import ROOT
 
 PYTHON = sys.executable
 BENCHMARKS = {
+    "matrix": [PYTHON, "benches/matrix.py"],
     "tables": [PYTHON, "benches/tables.py"],
     "floors": ["cargo", "bench", "--quiet", "--bench=floors"],
-    "ways": [PYTHON, "tests/peers/realm.py", PYTHON, "benches/ways.py"],
     "odata": [PYTHON, "benches/odata.py"],
-    "odp": [PYTHON, "benches/odp.py"],
-    "deltaq": [PYTHON, "benches/deltaq.py"],
     "jobs": [PYTHON, "benches/merge.py"],
     "python": [PYTHON, "benches/python.py"],
 }

@@ -1,97 +1,146 @@
 """Tables of shapes unlike the demo's, as files for the simulator's --data."""
 
 import csv
-import random
+import tempfile
+import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from harness import ROOT
+from numpy.random import Generator
+
 TABLE = "ZSHAPE"
+
+# From a source of chance and a number of rows to as many stored values.
+type Values = Callable[[Generator, int], pa.Array]
 
 
 @dataclass
 class Column:
     ddic_type: str
     length: int
-    value: Callable[[int], str]
+    values: Values
     decimals: int = 0
     key: bool = False
 
 
-def drawn(draw: Callable[[], str], distinct: int) -> Callable[[int], str]:
-    values = [draw() for _ in range(distinct)]
-    return lambda _: random.choice(values)
+def digits(numbers: np.ndarray, width: int) -> pa.Array:
+    return pc.utf8_lpad(pa.array(numbers).cast(pa.string()), width, "0")
+
+
+def joined(*parts: pa.Array | str) -> pa.Array:
+    return pc.binary_join_element_wise(*parts, "")
+
+
+def drawn(values: Values, distinct: int) -> Values:
+    return lambda chance, rows: values(chance, distinct).take(chance.integers(distinct, size=rows))
+
+
+def words(letters: str, length: int) -> Values:
+    return lambda chance, rows: pa.array(chance.choice(list(letters), rows * length).view(f"U{length}").tolist())
 
 
 def number() -> Column:
-    return Column("CHAR", 10, lambda row: f"{4_000_000_000 + row}", key=True)
+    return Column("CHAR", 10, lambda _, rows: digits(4_000_000_000 + np.arange(rows), 10), key=True)
 
 
-def code(distinct: int = 40) -> Column:
-    return Column("CHAR", 4, drawn(lambda: "".join(random.choices("ABCDEFGHKLMN0123", k=4)), distinct))
+def code() -> Column:
+    return Column("CHAR", 4, drawn(words("ABCDEFGHKLMN0123", 4), 40))
 
 
 def partner() -> Column:
-    return Column("CHAR", 10, drawn(lambda: f"{random.randrange(10**6):010}", 5_000))
+    return Column("CHAR", 10, drawn(lambda chance, rows: digits(chance.integers(10**6, size=rows), 10), 5_000))
+
+
+DAYS = [f"{date(2020, 1, 1) + timedelta(days):%Y%m%d}" for days in range(2_000)]
 
 
 def day() -> Column:
-    return Column("DATS", 8, drawn(lambda: f"{date(2020, 1, 1) + timedelta(random.randrange(2_000)):%Y%m%d}", 2_000))
+    return Column("DATS", 8, drawn(lambda _, __: pa.array(DAYS), len(DAYS)))
 
 
 def amount() -> Column:
-    return Column("DEC", 15, lambda _: f"{random.randrange(-(10**6), 10**8) / 100:.2f}", decimals=2)
+    def values(chance: Generator, rows: int) -> pa.Array:
+        cents = chance.integers(-(10**6), 10**8, rows)
+        return joined(pc.if_else(cents < 0, "-", ""), digits(abs(cents) // 100, 1), ".", digits(abs(cents) % 100, 2))
+
+    return Column("DEC", 15, values, decimals=2)
 
 
 def chinese() -> Column:
-    words = drawn(lambda: "".join(chr(0x4E00 + random.randrange(3_000)) for _ in range(2)), 5_000)
-    return Column("CHAR", 200, lambda row: "".join(words(row) for _ in range(random.randrange(20, 100))))
+    def values(chance: Generator, rows: int) -> pa.Array:
+        ends = np.cumulative_sum(chance.integers(20, 100, rows), include_initial=True)
+        vocabulary = words("".join(map(chr, range(0x4E00, 0x4E00 + 3_000))), 2)
+        return pc.binary_join(pa.ListArray.from_arrays(ends, drawn(vocabulary, 5_000)(chance, int(ends[-1]))), "")
+
+    return Column("CHAR", 200, values)
 
 
 def seldom(column: Column, share: float) -> Column:
-    value = column.value
-    column.value = lambda row: value(row) if random.random() < share else ""
-    return column
+    def values(chance: Generator, rows: int) -> pa.Array:
+        return pc.if_else(chance.random(rows) < share, column.values(chance, rows), "")
+
+    return replace(column, values=values)
 
 
 def mixed(count: int) -> list[Column]:
-    kinds: list[Callable[[], Column]] = [code, code, partner, day, amount]
+    kinds = [code, code, partner, day, amount]
     return [kinds[place % len(kinds)]() for place in range(count)]
 
 
-def long_key() -> list[Column]:
-    def part(place: int) -> Column:
-        return Column("CHAR", 18, lambda row: f"PART{place}-{row // 6 ** (7 - place) % 6:010}", key=True)
+def key_part(place: int) -> Column:
+    def values(_: Generator, rows: int) -> pa.Array:
+        # The first part takes what the seven others, of six values each, leave over.
+        counted = np.arange(rows) // 6 ** (7 - place)
+        return joined(f"PART{place}-", digits(counted % 6 if place else counted, 10))
 
-    return [part(place) for place in range(8)]
+    return Column("CHAR", 18, values, key=True)
 
 
-# The columns of each shape, and its rows at full size.
-SHAPES: dict[str, tuple[Callable[[], list[Column]], int]] = {
-    "3 columns": (lambda: [number(), day(), amount()], 2_000_000),
-    "44 columns, dense": (lambda: [number(), *mixed(43)], 50_000),
-    "440 columns, dense": (lambda: [number(), *mixed(439)], 50_000),
-    "440 columns, sparse": (
-        lambda: [number(), *(seldom(c, [1, 0.02, 0, 0, 0, 0, 0][n % 7]) for n, c in enumerate(mixed(439)))],
-        100_000,
-    ),
-    "Long Chinese text": (lambda: [number(), chinese(), chinese()], 300_000),
-    "Mostly decimals": (lambda: [number(), *(amount() for _ in range(40))], 200_000),
-    "A key of 8 fields": (lambda: [*long_key(), *mixed(10)], 500_000),
+@dataclass
+class Shape:
+    title: str
+    columns: list[Column]
+    large_rows: int
+
+    @property
+    def names(self) -> list[str]:
+        return [f"F{place:03}" for place in range(len(self.columns))]
+
+
+SPARSE = [seldom(column, [1, 0.02, 0, 0, 0, 0, 0][place % 7]) for place, column in enumerate(mixed(439))]
+SHAPES = {
+    "narrow": Shape("3 columns", [number(), day(), amount()], 400_000),
+    "medium": Shape("44 columns, dense", [number(), *mixed(43)], 10_000),
+    "dense": Shape("440 columns, dense", [number(), *mixed(439)], 10_000),
+    "sparse": Shape("440 columns, sparse", [number(), *SPARSE], 20_000),
+    "chinese": Shape("Long Chinese text", [number(), chinese(), chinese()], 60_000),
+    "decimals": Shape("Mostly decimals", [number(), *(amount() for _ in range(40))], 40_000),
+    "key": Shape("A key of 8 fields", [*map(key_part, range(8)), *mixed(10)], 100_000),
 }
 
 
-def write(folder: Path, shape: str, rows: int) -> int:
-    """Returns the number of columns."""
-    random.seed(shape)
-    columns = SHAPES[shape][0]()
-    names = [f"F{place:03}" for place in range(len(columns))]
+def write(folder: Path, shape: Shape, rows: int) -> None:
     with open(folder / f"{TABLE}.fields.csv", "w", newline="") as file:
-        fields = [(n, "X" * c.key, c.ddic_type, c.length, c.decimals) for n, c in zip(names, columns)]
+        fields = [(n, "X" * c.key, c.ddic_type, c.length, c.decimals) for n, c in zip(shape.names, shape.columns)]
         csv.writer(file).writerows([("field", "key", "ddic_type", "length", "decimals"), *fields])
-    with open(folder / f"{TABLE}.csv", "w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file)
-        writer.writerow(names)
-        writer.writerows([column.value(row) for column in columns] for row in range(rows))
-    return len(columns)
+    chance = np.random.default_rng(1)
+    table = pa.table([column.values(chance, rows) for column in shape.columns], names=shape.names)
+    pyarrow.csv.write_csv(table, folder / f"{TABLE}.csv", pyarrow.csv.WriteOptions(quoting_style="none"))
+
+
+def folder_of(name: str, rows: int) -> Path:
+    """The files of a shape. They are kept under target/, and made again when this file changes."""
+    folder = ROOT / "target/shapes" / f"{name}-{rows}-{zlib.crc32(Path(__file__).read_bytes()):08x}"
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        unfinished = Path(tempfile.mkdtemp(dir=folder.parent))
+        write(unfinished, SHAPES[name], rows)
+        unfinished.rename(folder)
+    return folder

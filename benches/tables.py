@@ -1,68 +1,39 @@
-"""Measures table reads and function calls against the simulator."""
+"""Measures reads of the demo's tables against the simulator."""
 
 import argparse
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
 
 import pyarrow.parquet as pq
-import shapes
-from harness import SPILE, Simulator, digest, heading, measure, median, row, simulator
+from harness import SPILE, Simulator, digest, heading, measure, median, row, simulator, size_beside_pyarrow
 from rfc_script import erpl_load
 
 
-def beside_peer(sim: Simulator, table: str, label: str) -> None:
+def beside_peer(sim: Simulator, table: str) -> None:
     """Table to Parquet beside the peer, in turns. Both files must hold the same rows."""
     peers = sim.folder / "peer.parquet"
     runs = [(sim.copy_with_peer(table, peers), sim.copy(f"SELECT * FROM sim.{table}")) for _ in range(3)]
     peer, spile = (median(costs) for costs in zip(*runs))
     assert digest(peers) == digest(sim.output), f"the two files of {table} differ"
-    file, size = pq.read_metadata(sim.output), sim.output.stat().st_size
-    pq.write_table(pq.read_table(sim.output), peers)
+    file = pq.read_metadata(sim.output)
     seconds = f"{peer.cpu:.2f}", f"{spile.cpu:.2f}", f"{peer.cpu / spile.cpu:.1f}"
-    row(label, f"{file.num_rows:,} × {file.num_columns}", *seconds, f"{size / peers.stat().st_size:.2f}")
-
-
-BESIDE_PEER = "Rows × columns", "Peer CPU s", "Spile CPU s", "Ratio", "File size, times pyarrow's"
+    row(table, f"{file.num_rows:,} × {file.num_columns}", *seconds, f"{size_beside_pyarrow(sim.output):.2f}")
 
 
 def speed() -> None:
-    heading("Table", *BESIDE_PEER)
+    heading("Table", "Rows × columns", "Peer CPU s", "Spile CPU s", "Ratio", "File size, times pyarrow's")
     for table, scale in [("VBAK", 100_000), ("VBAK", 1_000_000), ("BSEG", 30_000), ("BSEG", 300_000)]:
         with simulator(f"--scale={scale}") as sim:
-            beside_peer(sim, table, table)
-
-
-def other_shapes() -> None:
-    heading("Shape", *BESIDE_PEER)
-    for shape, (_, most) in shapes.SHAPES.items():
-        for rows in (most // 10, most):
-            with tempfile.TemporaryDirectory() as folder:
-                shapes.write(Path(folder), shape, rows)
-                with simulator(f"--data={folder}") as sim:
-                    beside_peer(sim, shapes.TABLE, shape)
-
-
-def generations() -> None:
-    """The same rows by each implementation of RFC_READ_TABLE, and by a BAPI."""
-    heading("Seven fields of 500,000 orders", "CPU s", "Times generation 3", "Peak MiB")
-    table = "SELECT vbeln, audat, erdat, erzet, kunnr, netwr, waerk FROM sim.vbak"
-    call = "SELECT * FROM sap_call('sim', 'BAPI_SALESORDER_GETLIST', 'SALES_ORDERS')"
-    costs, digests = [], []
-    for label, generation, query in [*((f"Generation {n}", n, table) for n in (3, 2, 1)), ("`sap_call`", 3, call)]:
-        with simulator("--scale=500000", f"--generation={generation}") as sim:
-            costs.append(median([sim.copy(query) for _ in range(3)]))
-            digests.append(digest(sim.output))
-        row(label, f"{costs[-1].cpu:.2f}", f"{costs[-1].cpu / costs[0].cpu:.1f}", f"{costs[-1].peak_mib:.0f}")
-    assert digests == digests[:1] * len(digests), "the files differ"
+            beside_peer(sim, table)
 
 
 def memory() -> None:
-    heading("Table", "Rows", "CPU s", "Peak MiB")
-    for table, scale in [("VBAK", 1_000_000), ("VBAK", 10_000_000), ("BSEG", 333_334), ("BSEG", 3_333_334)]:
-        with simulator(f"--scale={scale}") as sim:
-            cost = sim.copy(f"SELECT * FROM sim.{table}")
-            row(table, f"{pq.read_metadata(sim.output).num_rows:,}", f"{cost.cpu:.2f}", f"{cost.peak_mib:.0f}")
+    heading("Source", "Rows", "CPU s", "Peak MiB")
+    deltaq = "sap_deltaq('sim', '2LIS_11_VAHDR')"
+    for source, smaller in [("sim.vbak", 1_000_000), ("sim.bseg", 333_334), (deltaq, 500_000)]:
+        for scale in (smaller, 10 * smaller):
+            with simulator(f"--scale={scale}") as sim:
+                cost, rows = sim.copy(f"SELECT * FROM {source}"), pq.read_metadata(sim.output).num_rows
+                row(f"`{source}`", f"{rows:,}", f"{cost.cpu:.2f}", f"{cost.peak_mib:.0f}")
 
 
 def start() -> None:
@@ -118,9 +89,7 @@ def latency() -> None:
                 row(f"`{query}`", keys, f"{one:.1f}", f"{four:.1f}", f"{one / four:.1f}")
 
 
-BENCHMARKS: dict[str, Callable[[], None]] = {
-    run.__name__: run for run in (speed, other_shapes, generations, memory, start, load, latency)
-}
+BENCHMARKS: dict[str, Callable[[], None]] = {run.__name__: run for run in (speed, memory, start, load, latency)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -1,8 +1,13 @@
-//! Two functions that are no part of reading tables: a BAPI that lists sales orders, and the test of an authorisation.
+//! Functions such as an application has: two that list rows, and the test of an authorisation.
+
+use std::sync::Arc;
 
 use super::functions::Call;
-use super::reply::Failure;
-use super::table::RowId;
+use super::layout::Layout;
+use super::reply::{Failure, Rows};
+use super::select;
+use super::system::System;
+use super::table::Table;
 
 /// The fields of the BAPI's list, and those of VBAK that fill them.
 const ORDER_FIELDS: [(&str, &str); 7] = [
@@ -15,7 +20,25 @@ const ORDER_FIELDS: [(&str, &str); 7] = [
     ("CURRENCY", "WAERK"),
 ];
 
+/// The table that `function` returns, if its name is `Z_GET_<TABLE>`.
+pub fn listed_table(function: &str, system: &System) -> Option<Arc<Table>> {
+    let table = system.table(function.strip_prefix("Z_GET_")?)?;
+    (table.class != "INTTAB" && table.fields.iter().all(Layout::can_hold)).then_some(table)
+}
+
 impl Call<'_> {
+    pub(super) fn list_rows(&mut self, table: &Table) {
+        let layout = Layout::of(&table.fields);
+        let (mut rows, mut line, mut buffer) = (Rows::of(&layout, self.compress), layout.initial(), String::new());
+        for row in select::all(table) {
+            for (column, initial) in table.initials.iter().enumerate() {
+                layout.set_field(&mut line, column, table.cell(row, column, &mut buffer).unwrap_or(initial));
+            }
+            rows.push(&line);
+        }
+        self.outputs.table("ROWS", rows);
+    }
+
     /// Without a customer it lists every order. An unknown customer is an error in RETURN.
     pub(super) fn list_orders(&mut self) {
         let (customer, orders) =
@@ -24,9 +47,8 @@ impl Call<'_> {
             let column = orders.position(name).expect("a field of VBAK");
             orders.cell(row, column, &mut String::new()).unwrap_or(&orders.initials[column]).to_string()
         };
-        let generated = (0..orders.generated).filter(|row| !orders.hidden.contains(row)).map(RowId::Generated);
-        let rows = generated.chain((0..orders.stored.len()).map(RowId::Stored));
-        let rows: Vec<_> = rows.filter(|&row| customer.is_empty() || cell(row, "KUNNR") == customer).collect();
+        let mut rows = select::all(&orders);
+        rows.retain(|&row| customer.is_empty() || cell(row, "KUNNR") == customer);
         let message = format!("Customer {customer} has no sales orders");
         let error = [("TYPE", "E"), ("CODE", "V1204"), ("MESSAGE", message.as_str())];
         self.set_structure("RETURN", "BAPIRETURN", if rows.is_empty() { &error } else { &[] });

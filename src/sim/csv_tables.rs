@@ -142,7 +142,7 @@ pub fn fill(table: &mut Table, file: &str, bytes: impl Read) -> Result<(), Error
         Ok(())
     })?;
     rows.sort_by(|(_, a), (_, b)| table.compare_keys(a, b));
-    let is_unique = table.class != "VIEW" && !table.keys.is_empty();
+    let is_unique = table.has_unique_key();
     if let Some(pair) = rows.windows(2).find(|pair| is_unique && table.compare_keys(&pair[0].1, &pair[1].1).is_eq()) {
         let cause = format!("the key is that of line {}; only a table_class VIEW may repeat keys", pair[0].0);
         return Err(Error::data(file, Some(pair[1].0), cause));

@@ -106,6 +106,15 @@ pub fn parse<'a>(
     })
 }
 
+/// The definition of an extractor that has the name and all fields of `table`. A delta needs a key that is unique.
+pub fn whole(table: &Table, number: usize) -> String {
+    let (name, delta) = (&table.name, if table.has_unique_key() { "AIMD" } else { "-" });
+    let fields = table.fields[usize::from(table.client.is_some())..].iter().filter(|field| field.name != RECORD_MODE);
+    let fields: String =
+        fields.map(|field| [field.name.as_str(), if field.key { "? " } else { " " }].concat()).collect();
+    format!("= {name} TRAN {delta} {name} ZOXDATA{number:04} Rows of {name}\n{fields}{RECORD_MODE}\n")
+}
+
 fn extract_structure(name: &str, text: &str, table: &Table, origins: &[Option<usize>]) -> Result<Table, String> {
     let record_mode = Field { text: "Record mode".into(), ..layout::field(RECORD_MODE, "CHAR", 1, 0)? };
     let field = |origin: &Option<usize>| {

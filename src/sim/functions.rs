@@ -1,11 +1,15 @@
 //! The function modules: their interfaces, and all of them but the table reads.
 
+use std::sync::Arc;
+
+use super::business::listed_table;
 use super::dictionary::{self, Named, ROW_TYPE, TABLE_TYPE};
 use super::layout::{self, Layout};
 use super::reply::{Failure, Outputs, Rows};
 use super::request::Request;
 use super::system::System;
-use super::{CLIENT, Options, SYSTEM_ID, USER};
+use super::table::Table;
+use super::{CLIENT, SYSTEM_ID, USER};
 use crate::rfc::record;
 
 const INTERFACES: &str = include_str!("../../data/functions.txt");
@@ -18,15 +22,19 @@ pub struct Parameter {
     pub shape: Shape,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub enum Shape {
     /// An ABAP type and its bytes.
     Elementary(&'static str, usize),
-    Structure(&'static str),
+    Structure(Arc<Table>),
 }
 
 /// The parameters and exceptions of a function, if this system has it.
-pub fn interface(function: &str, options: &Options) -> Option<Vec<Parameter>> {
+pub fn interface(function: &str, system: &System) -> Option<Vec<Parameter>> {
+    if let Some(table) = listed_table(function, system) {
+        return Some(vec![Parameter { class: "T", name: "ROWS", optional: false, shape: Shape::Structure(table) }]);
+    }
+    let options = &system.options;
     let installed = match function {
         "BBP_RFC_READ_TABLE" => !options.no_bbp,
         "EM_GET_NUMBER_OF_ENTRIES" => !options.no_row_counts,
@@ -40,7 +48,7 @@ pub fn interface(function: &str, options: &Options) -> Option<Vec<Parameter>> {
     let parameter = |line: &'static str| {
         let (class, name, shape) = match line.split(' ').collect::<Vec<_>>()[..] {
             [class, name, code, bytes] => (class, name, Shape::Elementary(code, bytes.parse().ok()?)),
-            [class, name, structure] => (class, name, Shape::Structure(structure)),
+            [class, name, structure] => (class, name, Shape::Structure(system.structure(structure).clone())),
             [class, name] => (class, name, Shape::Elementary("", 0)),
             _ => return None,
         };
@@ -72,7 +80,10 @@ impl Call<'_> {
             "EM_GET_NUMBER_OF_ENTRIES" => self.row_counts(),
             "BAPI_SALESORDER_GETLIST" => self.list_orders(),
             "AUTHORITY_CHECK" => return Err(self.check_authority()),
-            _ => self.deltaq()?,
+            function => match listed_table(function, self.system) {
+                Some(table) => self.list_rows(&table),
+                None => self.deltaq()?,
+            },
         }
         Ok(self.outputs)
     }
@@ -153,16 +164,16 @@ impl Call<'_> {
 
     fn function_interface(&mut self) -> Result<(), Failure> {
         let (system, function) = (self.system, self.request.text("FUNCNAME"));
-        let parameters = interface(&function, &system.options);
+        let parameters = interface(&function, system);
         let parameters = parameters.ok_or_else(|| Failure::message("FU_NOT_FOUND", "FL", "046", &function))?;
         let in_characters = self.request.text("NONE_UNICODE_LENGTH") == "X" || !system.options.is_unicode();
-        let rows = parameters.into_iter().map(|parameter| {
+        let rows = parameters.iter().map(|parameter| {
             let (type_name, code, length) = match parameter.shape {
                 Shape::Elementary("h", bytes) => (TABLE_TYPE, "h", bytes),
                 Shape::Elementary("C", bytes) if in_characters => ("", "C", bytes / 2),
                 Shape::Elementary(code, bytes) => ("", code, bytes),
-                Shape::Structure(name) => {
-                    (name, "u", Layout::stated(&system.structure(name).fields, &system.options).width)
+                Shape::Structure(ref structure) => {
+                    (structure.name.as_str(), "u", Layout::stated(&structure.fields, &system.options).width)
                 }
             };
             [

@@ -132,30 +132,42 @@ impl<'a> Layout<'a> {
     /// A row of initial values.
     pub fn initial(&self) -> Vec<u8> {
         let mut row = vec![0; self.width];
-        self.fields.iter().for_each(|field| self.set(&mut row, &[(&field.name, &value::initial(field))]));
+        self.fields
+            .iter()
+            .enumerate()
+            .for_each(|(index, field)| self.set_field(&mut row, index, &value::initial(field)));
         row
     }
 
-    /// Sets fields by name, from stored values. Covers the types that the functions' own structures use.
+    /// Sets fields by name, from stored values.
     pub fn set(&self, row: &mut [u8], values: &[(&str, &str)]) {
         for (name, value) in values {
             let index = self.fields.iter().position(|field| field.name == *name).expect("a field of this structure");
-            let (code, bytes, _) = abap_type(&self.fields[index]);
-            let place = &mut row[self.offsets[index]..][..bytes];
-            match code {
-                "b" | "s" | "I" => place.copy_from_slice(&value.parse::<i64>().unwrap_or(0).to_le_bytes()[..bytes]),
-                "F" => place.copy_from_slice(&value.parse::<f64>().unwrap_or(0.0).to_le_bytes()),
-                "X" => hex::decode_to_slice(value, place).expect("hex of the field's length"),
-                "P" => {
-                    let digits: String = value.chars().filter(char::is_ascii_digit).collect();
-                    let (sign, room) = (if value.contains('-') { 'd' } else { 'c' }, 2 * bytes - 1);
-                    hex::decode_to_slice(format!("{digits:0>room$}{sign}"), place).expect("a number that fits");
-                }
-                "N" => format::put(place, 0, &format!("{value:0>0$}", bytes / 2)),
-                _ => {
-                    place.copy_from_slice(&BLANK.repeat(bytes / 2));
-                    format::put(place, 0, value);
-                }
+            self.set_field(row, index, value);
+        }
+    }
+
+    /// Whether [`Self::set_field`] can write a field of this type.
+    pub fn can_hold(field: &Field) -> bool {
+        !matches!(abap_type(field).0, "a" | "e" | "p" | "y" | "g")
+    }
+
+    pub fn set_field(&self, row: &mut [u8], index: usize, value: &str) {
+        let (code, bytes, _) = abap_type(&self.fields[index]);
+        let place = &mut row[self.offsets[index]..][..bytes];
+        match code {
+            "b" | "s" | "I" | "8" => place.copy_from_slice(&value.parse::<i64>().unwrap_or(0).to_le_bytes()[..bytes]),
+            "F" => place.copy_from_slice(&value.parse::<f64>().unwrap_or(0.0).to_le_bytes()),
+            "X" => hex::decode_to_slice(value, place).expect("hex of the field's length"),
+            "P" => {
+                let digits: String = value.chars().filter(char::is_ascii_digit).skip_while(|&it| it == '0').collect();
+                let (sign, room) = (if value.contains('-') { 'd' } else { 'c' }, 2 * bytes - 1);
+                hex::decode_to_slice(format!("{digits:0>room$}{sign}"), place).expect("a number that fits");
+            }
+            "N" => format::put(place, 0, &format!("{value:0>0$}", bytes / 2)),
+            _ => {
+                place.as_chunks_mut().0.fill(BLANK);
+                format::put(place, 0, value);
             }
         }
     }

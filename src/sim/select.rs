@@ -52,6 +52,11 @@ pub fn select(table: &Table, condition: &Condition, sequence: Sequence, limit: u
     unsorted(table, &generated, sequence, seed).take(limit).collect()
 }
 
+/// Every row, in key order.
+pub fn all(table: &Table) -> Vec<RowId> {
+    select(table, &Condition::Always(true), Sequence::ByKey, usize::MAX, 0)
+}
+
 /// Halves `piece` for as long as the keys of its first and last row help to decide the condition.
 fn seek(table: &Table, piece: Piece, patience: u8, found: &mut Vec<Piece>) {
     let Piece { id, rows, condition } = piece;

@@ -83,7 +83,7 @@ impl<'a> Session<'a> {
     /// Writes nothing if the call fails.
     fn run(&self, request: &Request, read: Option<&Read>, out: &mut Vec<u8>) -> Result<(), Failure> {
         let (system, function) = (self.system, &request.function);
-        let Some(parameters) = functions::interface(function, &system.options) else {
+        let Some(parameters) = functions::interface(function, system) else {
             return Err(Failure::dump("CALL_FUNCTION_NOT_FOUND", format!("Function module \"{function}\" not found.")));
         };
         if system.options.denied_functions.iter().any(|name| name.eq_ignore_ascii_case(function)) {
@@ -117,7 +117,7 @@ impl<'a> Session<'a> {
         wanted("E").for_each(|parameter| record::write_text(out, tag::WANTED, parameter.name));
         wanted("E").for_each(|parameter| self.write_export(parameter, &mut outputs, out));
         for (parameter, number) in wanted("T").zip(100..) {
-            let Shape::Structure(structure) = parameter.shape else { continue };
+            let Shape::Structure(structure) = &parameter.shape else { continue };
             if numbered().any(|(sent, _)| sent.name == parameter.name) {
                 continue;
             }
@@ -126,7 +126,7 @@ impl<'a> Session<'a> {
                 record::write_numbers(out, tag::TABLE_NUMBER, &[number]);
             }
             let as_sent = || {
-                let mut rows = Rows::of(&Layout::of(&self.system.structure(structure).fields), self.compress);
+                let mut rows = Rows::of(&Layout::of(&structure.fields), self.compress);
                 request.rows(parameter.name).for_each(|row| rows.push(row));
                 rows
             };
@@ -156,7 +156,7 @@ impl<'a> Session<'a> {
             }
             Shape::Elementary("C", bytes) => BLANK.repeat(bytes / 2),
             Shape::Elementary(_, bytes) => vec![0; bytes],
-            Shape::Structure(structure) => Layout::of(&self.system.structure(structure).fields).initial(),
+            Shape::Structure(ref structure) => Layout::of(&structure.fields).initial(),
         };
         value.iter_mut().zip(outputs.values.remove(name).unwrap_or_default()).for_each(|(place, byte)| *place = byte);
         record::write_text(out, tag::PARAMETER_NAME, name);

@@ -12,7 +12,7 @@ use super::http::{Logons, Tls};
 use super::queue::Queues;
 use super::read_table::Read;
 use super::table::Table;
-use super::{Error, Options, csv_tables, demo, dictionary};
+use super::{Error, Options, csv_tables, demo, dictionary, extractor};
 
 /// How many read calls the log keeps.
 pub(super) const LOG_LENGTH: usize = 4096;
@@ -91,10 +91,12 @@ impl System {
         }
         let mut structures = tables.clone();
         structures.retain(|_, table| table.class == "INTTAB");
-        if let Some(folder) = &options.data {
-            let added = csv_tables::load(folder, options.linguistic_collation)?;
-            tables.extend(added.into_iter().map(|table| (table.name.clone(), Arc::new(table))));
-        }
+        let added = options.data.as_ref().map(|folder| csv_tables::load(folder, options.linguistic_collation));
+        let mut added = added.transpose()?.unwrap_or_default();
+        added.sort_by(|a, b| a.name.cmp(&b.name));
+        let new_tables = added.iter().filter(|table| !tables.contains_key(&table.name));
+        let whole_tables: String = new_tables.zip(1..).map(|(table, number)| extractor::whole(table, number)).collect();
+        tables.extend(added.into_iter().map(|table| (table.name.clone(), Arc::new(table))));
         let mut queues = Queues::default();
         queues.refit(&tables, |_| true);
         let system = Self {
@@ -111,6 +113,7 @@ impl System {
             clock: Mutex::default(),
             options,
         };
+        system.add_extractors(&whole_tables)?;
         let extractors = system.options.data.as_ref().map(|folder| folder.join("extractors.txt"));
         if let Some(file) = extractors.filter(|file| file.exists()) {
             let failed = |error: io::Error| Error::data(&file.display().to_string(), None, error.to_string());
@@ -211,7 +214,7 @@ impl System {
         derive(&tables, name).or_else(|| tables.get(name).cloned())
     }
 
-    pub(super) fn structure(&self, name: &str) -> &Table {
+    pub(super) fn structure(&self, name: &str) -> &Arc<Table> {
         &self.structures[name]
     }
 

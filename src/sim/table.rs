@@ -83,6 +83,10 @@ impl Table {
         self.position(name).ok_or_else(|| format!("{} has no field {name:?}", self.name))
     }
 
+    pub fn has_unique_key(&self) -> bool {
+        self.class != "VIEW" && !self.keys.is_empty()
+    }
+
     pub fn row_count(&self) -> usize {
         self.generated - self.hidden.len() + self.stored.len()
     }
@@ -178,6 +182,12 @@ impl Table {
     }
 
     pub fn upsert(&mut self, row: Row) {
+        if self.has_unique_key()
+            && let Ok(place) = self.stored.binary_search_by(|other| self.compare_keys(other, &row))
+        {
+            self.stored[place] = row;
+            return;
+        }
         let place = self.delete(&row);
         self.stored.insert(place, row);
     }

@@ -22,6 +22,7 @@ use super::functions::Call;
 use super::layout::Layout;
 use super::reply::Failure;
 use super::system::{System, lock};
+use super::table::Row;
 use super::{Error, csv_tables, dictionary};
 use crate::abap::Field;
 use crate::rfc::record;
@@ -111,10 +112,12 @@ impl System {
     /// The rows of `table` that have these values.
     fn records(&self, table: &str, having: &[(&str, &str)]) -> Vec<Record> {
         let Some(table) = self.definition(table) else { return Vec::new() };
+        let wanted = having.iter().map(|&(name, value)| Some((table.position(name)?, value)));
+        let Some(wanted) = wanted.collect::<Option<Vec<_>>>() else { return Vec::new() };
+        let fits = |row: &&Row| wanted.iter().all(|&(column, value)| row[column].as_deref().unwrap_or("") == value);
         let names = || table.fields.iter().map(|field| field.name.clone());
-        let records = table.stored.iter().map(|row| names().zip(row.iter().cloned().map(Option::unwrap_or_default)));
-        let fits = |record: &Record| having.iter().all(|(name, value)| record.get(*name).is_some_and(|it| it == value));
-        records.map(Record::from_iter).filter(fits).collect()
+        let record = |row: &Row| names().zip(row.iter().cloned().map(Option::unwrap_or_default)).collect();
+        table.stored.iter().filter(fits).map(record).collect()
     }
 
     /// Inserts or replaces a row of `key` and `values`. A table that a user has redefined may not take it.

@@ -85,6 +85,25 @@ async fn a_data_folder_takes_windows_files_namespaces_and_views() {
     assert_eq!(sap.rows(read("VBAK", "", "")).await, [""; 0]);
 }
 
+#[tokio::test]
+async fn a_table_of_a_data_folder_is_every_kind_of_source() {
+    let folder = tempfile::tempdir().unwrap();
+    let fields = "field,key,ddic_type,length,decimals\nMANDT,X,CLNT,,\nID,X,NUMC,2,\nNAME,,CHAR,4,\nDAY,,DATS,,\n\
+                  SHARE,,DEC,3,3\nBIG,,INT8,,";
+    let rows = "ID,NAME,DAY,SHARE,BIG\n1,东京,20240131,-0.125,-5000000000\n2,\\N,20240229,,7";
+    std::fs::write(folder.path().join("zown.fields.csv"), fields).unwrap();
+    std::fs::write(folder.path().join("zown.csv"), rows).unwrap();
+    let sap = crate::sap::Sap::new(Options { data: Some(folder.path().into()), ..options(3) });
+    for source in [
+        "sap_odata('sim', 'ZSALES_SRV', 'EntityOfZOWN')",
+        "sap_deltaq('sim', 'ZOWN')",
+        "sap_call('sim', 'Z_GET_ZOWN', 'ROWS')",
+    ] {
+        let rows = sap.sorted(&format!("SELECT id, name, day, share, big FROM {source}")).await;
+        assert_eq!(rows, ["01,东京,2024-01-31,-0.125,-5000000000", "02,,2024-02-29,0.000,7"], "{source}");
+    }
+}
+
 #[test]
 fn a_bad_table_is_refused_with_file_line_and_cause() {
     let sim = Simulator::start(options(3)).unwrap();

@@ -9,7 +9,7 @@ use super::{FUNCTIONS, value};
 use crate::rfc::record::{self, tag};
 use crate::sim::functions::{Parameter, Shape};
 use crate::sim::layout::{self, Layout};
-use crate::sim::system::System;
+use crate::sim::table::Table;
 
 const MAX_DEPTH: usize = 40;
 
@@ -63,11 +63,11 @@ impl Node {
 }
 
 /// `None` if a value does not fit its parameter. Exports are always returned, but tables only if they are named.
-pub fn records(system: &System, function: &Node, parameters: &[Parameter]) -> Option<Vec<u8>> {
+pub fn records(function: &Node, parameters: &[Parameter]) -> Option<Vec<u8>> {
     let mut records = Vec::new();
     let out = &mut records;
     record::write_text(out, tag::FUNCTION, &function.name);
-    for &Parameter { class, name, shape, .. } in parameters {
+    for &Parameter { class, name, ref shape, .. } in parameters {
         let given = function.child(name);
         if class == "E" || (class != "I" && given.is_some()) {
             record::write_text(out, tag::WANTED, name);
@@ -75,8 +75,7 @@ pub fn records(system: &System, function: &Node, parameters: &[Parameter]) -> Op
         let Some(given) = given else { continue };
         let value = match shape {
             Shape::Structure(structure) if class == "T" => {
-                let rows =
-                    given.children.iter().map(|item| row(system, structure, item)).collect::<Option<Vec<_>>>()?;
+                let rows = given.children.iter().map(|item| row(structure, item)).collect::<Option<Vec<_>>>()?;
                 record::write_text(out, tag::TABLE_NAME, name);
                 record::write_numbers(
                     out,
@@ -86,8 +85,8 @@ pub fn records(system: &System, function: &Node, parameters: &[Parameter]) -> Op
                 rows.iter().for_each(|row| record::write(out, tag::ROW, row));
                 continue;
             }
-            Shape::Structure(structure) => row(system, structure, given)?,
-            Shape::Elementary(code, bytes) if code != "h" => value::read(code, bytes, 0, &given.text)?,
+            Shape::Structure(structure) => row(structure, given)?,
+            &Shape::Elementary(code, bytes) if code != "h" => value::read(code, bytes, 0, &given.text)?,
             _ => {
                 let document = given.to_xml();
                 let parts = [(tag::XML_BRACKET, ""), (tag::XML_CHUNK, &document), (tag::XML_BRACKET, "")];
@@ -102,8 +101,8 @@ pub fn records(system: &System, function: &Node, parameters: &[Parameter]) -> Op
     Some(records)
 }
 
-fn row(system: &System, structure: &str, node: &Node) -> Option<Vec<u8>> {
-    let fields = &system.structure(structure).fields;
+fn row(structure: &Table, node: &Node) -> Option<Vec<u8>> {
+    let fields = &structure.fields;
     let layout = Layout::of(fields);
     let mut row = vec![0; layout.width];
     for (field, &offset) in fields.iter().zip(&layout.offsets) {

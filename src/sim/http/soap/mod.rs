@@ -41,8 +41,8 @@ fn call(system: &System, request: &Request) -> Option<(Response, bool)> {
     }
     let invalid = |text| Some((envelope(500, &output::fault("Bad Request", &output::error("", text))), false));
     let Some(function) = Node::function(request.body()) else { return invalid("The request is no call of a function") };
-    let parameters = functions::interface(&function.name, &system.options).unwrap_or_default();
-    let Some(call) = input::records(system, &function, &parameters).as_deref().and_then(Call::parse) else {
+    let parameters = functions::interface(&function.name, system).unwrap_or_default();
+    let Some(call) = input::records(&function, &parameters).as_deref().and_then(Call::parse) else {
         return invalid("Deserialisation failed");
     };
     let session = Session::open(system, &[0; 16], false, false);

@@ -67,13 +67,18 @@ struct Writer {
 }
 
 impl Writer {
-    fn new(system: &System, &Parameter { name, shape, .. }: &Parameter) -> Self {
-        let fields = if let Shape::Structure(name) = shape { &system.structure(name).fields[..] } else { &[] };
+    fn new(system: &System, Parameter { name, shape, .. }: &Parameter) -> Self {
+        let fields = if let Shape::Structure(structure) = shape { &structure.fields[..] } else { &[] };
         let fields = fields.iter().zip(Layout::of(fields).offsets).map(|(field, offset)| {
             let (code, bytes, _) = layout::abap_type(field);
             (field.name.replace('/', "_-"), code, offset..offset + bytes, field.decimals)
         });
-        Self { name: name.replace('/', "_-"), shape, fields: fields.collect(), is_padded: system.options.soap_padding }
+        Self {
+            name: name.replace('/', "_-"),
+            shape: shape.clone(),
+            fields: fields.collect(),
+            is_padded: system.options.soap_padding,
+        }
     }
 
     fn write(&self, out: &mut String, element: &str, bytes: &[u8]) {

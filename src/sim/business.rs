@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::functions::Call;
 use super::layout::Layout;
-use super::reply::{Failure, Rows};
+use super::reply::Failure;
+use super::rows::Rows;
 use super::select;
 use super::system::System;
 use super::table::Table;
@@ -31,8 +32,8 @@ impl Call<'_> {
         let layout = Layout::of(&table.fields);
         let (mut rows, mut line, mut buffer) = (Rows::of(&layout, self.compress), layout.initial(), String::new());
         for row in select::all(table) {
-            for (column, initial) in table.initials.iter().enumerate() {
-                layout.set_field(&mut line, column, table.cell(row, column, &mut buffer).unwrap_or(initial));
+            for column in 0..table.fields.len() {
+                layout.set_field(&mut line, column, table.value(row, column, &mut buffer));
             }
             rows.push(&line);
         }
@@ -45,7 +46,7 @@ impl Call<'_> {
             (self.request.text("CUSTOMER_NUMBER"), self.system.table("VBAK").expect("a demo table"));
         let cell = |row, name| {
             let column = orders.position(name).expect("a field of VBAK");
-            orders.cell(row, column, &mut String::new()).unwrap_or(&orders.initials[column]).to_string()
+            orders.value(row, column, &mut String::new()).to_string()
         };
         let mut rows = select::all(&orders);
         rows.retain(|&row| customer.is_empty() || cell(row, "KUNNR") == customer);

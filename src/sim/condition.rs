@@ -17,6 +17,12 @@ pub enum Condition {
 
 /// Whether a comparison accepts less, equal and greater.
 pub type Accepted = [bool; 3];
+pub const EQ: Accepted = [false, true, false];
+pub const NE: Accepted = [true, false, true];
+pub const LT: Accepted = [true, false, false];
+pub const LE: Accepted = [true, true, false];
+pub const GT: Accepted = [false, false, true];
+pub const GE: Accepted = [false, true, true];
 
 #[derive(Debug)]
 pub enum Test {
@@ -43,6 +49,10 @@ fn place(order: Ordering) -> usize {
 }
 
 impl Condition {
+    pub fn leaf(column: usize, test: Test) -> Self {
+        Self::Leaf { column, test: Rc::new(test), negated: false }
+    }
+
     pub fn negate(self) -> Self {
         match self {
             Self::Always(result) => Self::Always(!result),

@@ -1,5 +1,7 @@
 //! How the read functions turn stored values into text, losses included.
 
+use std::fmt::Write;
+
 use super::decimal::Decimal;
 use super::options::{Notation, Options};
 use crate::abap::{DataType, Field};
@@ -89,6 +91,16 @@ impl Format<'_> {
                 line.push(group);
             }
             line.push(if character == '.' { point } else { character });
+        }
+    }
+}
+
+/// Appends text as the kernel writes it in XML, with numbers for the characters that need escapes.
+pub fn append_xml(out: &mut String, text: &str) {
+    for character in text.chars() {
+        match character {
+            '&' | '<' | '>' | '"' | '\'' | '\0'..' ' => _ = write!(out, "&#{};", u32::from(character)),
+            _ => out.push(character),
         }
     }
 }

@@ -1,61 +1,15 @@
-//! The function modules: their interfaces, and all of them but the table reads.
-
-use std::sync::Arc;
+//! Runs a function module, and holds those that describe the system.
 
 use super::business::listed_table;
 use super::dictionary::{self, Named, ROW_TYPE, TABLE_TYPE};
+use super::interface::{self, Shape};
 use super::layout::{self, Layout};
-use super::reply::{Failure, Outputs, Rows};
+use super::reply::{Failure, Outputs};
 use super::request::Request;
+use super::rows::Rows;
 use super::system::System;
-use super::table::Table;
 use super::{CLIENT, SYSTEM_ID, USER};
 use crate::rfc::record;
-
-const INTERFACES: &str = include_str!("../../data/functions.txt");
-
-pub struct Parameter {
-    /// `I`, `E`, `T` or `X`.
-    pub class: &'static str,
-    pub name: &'static str,
-    pub optional: bool,
-    pub shape: Shape,
-}
-
-#[derive(Clone)]
-pub enum Shape {
-    /// An ABAP type and its bytes.
-    Elementary(&'static str, usize),
-    Structure(Arc<Table>),
-}
-
-/// The parameters and exceptions of a function, if this system has it.
-pub fn interface(function: &str, system: &System) -> Option<Vec<Parameter>> {
-    if let Some(table) = listed_table(function, system) {
-        return Some(vec![Parameter { class: "T", name: "ROWS", optional: false, shape: Shape::Structure(table) }]);
-    }
-    let options = &system.options;
-    let installed = match function {
-        "BBP_RFC_READ_TABLE" => !options.no_bbp,
-        "EM_GET_NUMBER_OF_ENTRIES" => !options.no_row_counts,
-        "/SAPDS/RFC_READ_TABLE2" => options.sapds,
-        "/BODS/RFC_READ_TABLE2" => options.bods,
-        _ => !function.starts_with('+'),
-    };
-    let applies = |name: &str| name == function || options.generation > 1 && name.strip_prefix('+') == Some(function);
-    let mut sections = dictionary::sections(INTERFACES).filter(|(head, _)| head.split(' ').any(applies)).peekable();
-    sections.peek().filter(|_| installed)?;
-    let parameter = |line: &'static str| {
-        let (class, name, shape) = match line.split(' ').collect::<Vec<_>>()[..] {
-            [class, name, code, bytes] => (class, name, Shape::Elementary(code, bytes.parse().ok()?)),
-            [class, name, structure] => (class, name, Shape::Structure(system.structure(structure).clone())),
-            [class, name] => (class, name, Shape::Elementary("", 0)),
-            _ => return None,
-        };
-        Some(Parameter { class: &class[..1], name, optional: class.ends_with('?'), shape })
-    };
-    sections.flat_map(|(_, lines)| lines).map(parameter).collect()
-}
 
 /// One call of a function that reads no table rows.
 pub struct Call<'a> {
@@ -89,11 +43,7 @@ impl Call<'_> {
     }
 
     pub(super) fn set_structure(&mut self, name: &'static str, structure: &str, values: &[(&str, &str)]) {
-        let structure = self.system.structure(structure);
-        let layout = Layout::of(&structure.fields);
-        let mut row = layout.initial();
-        layout.set(&mut row, values);
-        self.outputs.values.insert(name, row);
+        self.outputs.values.insert(name, layout::pack(&self.system.structure(structure).fields, values));
     }
 
     /// Sets a table from rows that all name the same fields.
@@ -164,7 +114,7 @@ impl Call<'_> {
 
     fn function_interface(&mut self) -> Result<(), Failure> {
         let (system, function) = (self.system, self.request.text("FUNCNAME"));
-        let parameters = interface(&function, system);
+        let parameters = interface::of(&function, system);
         let parameters = parameters.ok_or_else(|| Failure::message("FU_NOT_FOUND", "FL", "046", &function))?;
         let in_characters = self.request.text("NONE_UNICODE_LENGTH") == "X" || !system.options.is_unicode();
         let rows = parameters.iter().map(|parameter| {

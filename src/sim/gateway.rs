@@ -1,7 +1,7 @@
 //! One RFC connection as the gateway sees it: the handshake, frames in and out, keep-alives and cancels.
 
 use std::cell::RefCell;
-use std::io::{self, ErrorKind, Read as _, Write};
+use std::io::{self, ErrorKind, Write};
 use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
@@ -9,7 +9,7 @@ use super::request::{MAX_REQUEST, Request};
 use super::session::{Reply, Session};
 use super::system::System;
 use super::turn::Turn;
-use super::{front, snc};
+use super::{front, ni, snc};
 use crate::rfc::frame::{self, HEADER_LEN, HELLO_LEN, Header, NI_PING, NI_PONG, REGISTER, RETURN_ENDED, function};
 use crate::rfc::record::LOGON_PREFIX;
 use crate::rfc::snc::Channel;
@@ -53,22 +53,12 @@ impl Connection<'_> {
     }
 
     fn send_message(&self, message: &[u8]) -> io::Result<()> {
-        let mut bytes = Vec::new();
-        frame::write_message(&mut bytes, &[message]);
-        self.send(&bytes)
-    }
-
-    fn message(&self) -> io::Result<Vec<u8>> {
-        let (mut stream, mut length) = (self.stream, [0; 4]);
-        stream.read_exact(&mut length)?;
-        let length = Some(u32::from_be_bytes(length) as usize).filter(|&length| length <= MAX_REQUEST);
-        let mut message = vec![0; length.ok_or(ErrorKind::InvalidData)?];
-        stream.read_exact(&mut message).map(|()| message)
+        self.send(&ni::message(&[message]))
     }
 
     /// The next frame, or `None` after a keep-alive. A cancel ends the connection.
     fn frame(&self) -> io::Result<Option<(Header, Vec<u8>)>> {
-        let message = self.message()?;
+        let message = ni::read(self.stream)?;
         if message == NI_PING {
             return self.send_message(NI_PONG).map(|()| None);
         } else if message == NI_PONG {
@@ -88,7 +78,7 @@ impl Connection<'_> {
 
     /// Answers the hello, and returns its kind.
     fn greet(&self) -> io::Result<u8> {
-        let mut hello = self.message()?;
+        let mut hello = ni::read(self.stream)?;
         while let Some(answer) = front::answer(self.system, self.stream.local_addr()?.port(), &hello) {
             match answer {
                 front::Answer::Message(message) => self.send_message(&message)?,
@@ -97,7 +87,7 @@ impl Connection<'_> {
                     return Err(ErrorKind::ConnectionAborted.into());
                 }
             }
-            hello = self.message()?;
+            hello = ni::read(self.stream)?;
         }
         if hello.len() != HELLO_LEN {
             return Err(ErrorKind::InvalidData.into());

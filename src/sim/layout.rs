@@ -99,6 +99,14 @@ pub fn stated_type(field: &Field, options: &Options) -> (&'static str, usize, us
     }
 }
 
+/// A structure with these stored values, and initial ones elsewhere.
+pub fn pack(fields: &[Field], values: &[(&str, &str)]) -> Vec<u8> {
+    let layout = Layout::of(fields);
+    let mut row = layout.initial();
+    layout.set(&mut row, values);
+    row
+}
+
 /// Where the fields of a structure lie.
 pub struct Layout<'a> {
     fields: &'a [Field],

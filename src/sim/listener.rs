@@ -4,11 +4,13 @@ use std::collections::HashMap;
 use std::io;
 use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
+use parking_lot::Mutex;
+
 use super::Error;
-use super::system::{System, lock};
+use super::system::System;
 
 type Serve = fn(&System, &TcpStream) -> io::Result<()>;
 /// The open connections by number; `None` once the listener has stopped.
@@ -35,7 +37,7 @@ impl Listener {
 
 fn accept(socket: &TcpListener, system: &Arc<System>, connections: &Connections, serve: Serve) {
     for (number, stream) in socket.incoming().enumerate() {
-        let mut guard = lock(connections);
+        let mut guard = connections.lock();
         let Some(open) = guard.as_mut() else { return };
         let Ok(stream) = stream.map(Arc::new) else { continue };
         open.insert(number, stream.clone());
@@ -43,14 +45,14 @@ fn accept(socket: &TcpListener, system: &Arc<System>, connections: &Connections,
         thread::spawn(move || {
             // However a connection ends, even by a hook's panic, the caller must see it close.
             _ = catch_unwind(AssertUnwindSafe(|| serve(&system, &stream)));
-            lock(&connections).as_mut().map(|open| open.remove(&number));
+            connections.lock().as_mut().map(|open| open.remove(&number));
         });
     }
 }
 
 impl Drop for Listener {
     fn drop(&mut self) {
-        let mut connections = lock(&self.connections);
+        let mut connections = self.connections.lock();
         connections.take().into_iter().flatten().for_each(|(_, stream)| _ = stream.shutdown(Shutdown::Both));
         // Only a connection wakes the thread that waits for one. It holds the port until the lock is free.
         let woken = TcpStream::connect((Ipv4Addr::LOCALHOST, self.port)).is_ok();

@@ -1,8 +1,6 @@
 //! Parses the lines of OPTIONS as strictly as SAP is known or feared to.
 
-use std::rc::Rc;
-
-use super::condition::{Accepted, Condition, Pattern, Test};
+use super::condition::{Accepted, Condition, EQ, GE, GT, LE, LT, NE, Pattern, Test};
 use super::options::Options;
 use super::reply::Failure;
 use super::table::Table;
@@ -148,17 +146,17 @@ impl Parser<'_> {
         let column = self.column()?;
         let is = self.take("IS");
         let negated = self.take("NOT");
-        let leaf = |test| Condition::Leaf { column, test: Rc::new(test), negated: false };
+        let leaf = |test| Condition::leaf(column, test);
         let condition = if is && self.take("NULL") {
             leaf(Test::IsNull)
         } else if is && self.generation == 3 && self.take("INITIAL") {
-            leaf(Test::Compare([false, true, false], self.table.initials[column].clone()))
+            leaf(Test::Compare(EQ, self.table.initials[column].clone()))
         } else if is {
             return Err(self.unexpected());
         } else if self.take("BETWEEN") {
-            let low = leaf(Test::Compare([false, true, true], self.spaced_literal(column)?));
+            let low = leaf(Test::Compare(GE, self.spaced_literal(column)?));
             self.expect("AND")?;
-            Condition::All(vec![low, leaf(Test::Compare([true, true, false], self.spaced_literal(column)?))])
+            Condition::All(vec![low, leaf(Test::Compare(LE, self.spaced_literal(column)?))])
         } else if self.take("IN") {
             leaf(self.list(column)?)
         } else if self.take("LIKE") {
@@ -188,14 +186,8 @@ impl Parser<'_> {
     }
 
     fn comparison(&mut self, column: usize) -> Result<Test, Failure> {
-        const OPERATORS: [(&str, &str, Accepted); 6] = [
-            ("=", "EQ", [false, true, false]),
-            ("<>", "NE", [true, false, true]),
-            ("<", "LT", [true, false, false]),
-            ("<=", "LE", [true, true, false]),
-            (">", "GT", [false, false, true]),
-            (">=", "GE", [false, true, true]),
-        ];
+        const OPERATORS: [(&str, &str, Accepted); 6] =
+            [("=", "EQ", EQ), ("<>", "NE", NE), ("<", "LT", LT), ("<=", "LE", LE), (">", "GT", GT), (">=", "GE", GE)];
         let operator = OPERATORS.into_iter().find(|(symbol, word, _)| self.take(symbol) || self.take(word));
         let (.., accepted) = operator.ok_or_else(|| self.unexpected())?;
         if self.next_literal().is_some() {

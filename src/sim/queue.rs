@@ -8,7 +8,7 @@ use super::Error;
 use super::condition::Condition;
 use super::extractor::{self, Extractor, Image};
 use super::select::{self, Sequence};
-use super::system::{System, lock};
+use super::system::System;
 use super::table::{Row, RowId, Table};
 
 /// A record before and after a change.
@@ -63,10 +63,10 @@ impl Queues {
 impl System {
     /// Adds or replaces extractors, from text in the form of `data/extractors.txt`.
     pub fn add_extractors(&self, definitions: &str) -> Result<(), Error> {
-        let (tables, definitions) = (lock(&self.tables), format!("\n{}", definitions.trim_start_matches('\u{feff}')));
+        let (tables, definitions) = (self.tables.lock(), format!("\n{}", definitions.trim_start_matches('\u{feff}')));
         let extractors: Result<Vec<_>, _> = extractor::parse(&definitions, &tables, false).collect();
         let extractors = extractors.map_err(|cause| Error::data("extractors.txt", None, cause))?;
-        extractors.into_iter().for_each(|extractor| lock(&self.queues).add(extractor));
+        extractors.into_iter().for_each(|extractor| self.queues.lock().add(extractor));
         drop(tables);
         self.publish_datasources();
         Ok(())
@@ -74,22 +74,25 @@ impl System {
 
     /// All extractors, without the further segments of hierarchies.
     pub(super) fn extractors(&self) -> Vec<Arc<Extractor>> {
-        let queues = lock(&self.queues);
+        let queues = self.queues.lock();
         queues.0.values().map(|queue| queue.extractor.clone()).filter(|it| !it.name.contains('.')).collect()
     }
 
-    pub(super) fn extractor(&self, name: &str) -> Option<Arc<Extractor>> {
-        lock(&self.queues).0.get(name).map(|queue| queue.extractor.clone())
+    /// The extractors of a DataSource's segments: itself, and a hierarchy's further ones.
+    pub(super) fn segment_extractors(&self, datasource: &str) -> Vec<Arc<Extractor>> {
+        let names = ["", ".HEADERS", ".TEXTS", ".INTERVALS"].map(|segment| format!("{datasource}{segment}"));
+        let queues = self.queues.lock();
+        names.iter().filter_map(|name| Some(queues.0.get(name)?.extractor.clone())).collect()
     }
 
     /// The position after the latest change.
     pub(super) fn queue_end(&self, extractor: &Extractor) -> usize {
-        lock(&self.queues).0.get(&extractor.name).map_or(0, |queue| queue.log.len())
+        self.queues.lock().0.get(&extractor.name).map_or(0, |queue| queue.log.len())
     }
 
     /// A full or initial load, in key order. `selection` is a condition on the extract structure.
     pub(super) fn extract(&self, extractor: &Extractor, selection: &Condition) -> Extraction {
-        let tables = lock(&self.tables);
+        let tables = self.tables.lock();
         let (source, end) = (tables[&extractor.source].clone(), self.queue_end(extractor));
         drop(tables);
         let table = extractor.view(&source);
@@ -100,7 +103,7 @@ impl System {
 
     /// The changes between two positions; an end of `usize::MAX` means up to now. Reading removes nothing.
     pub(super) fn extract_delta(&self, extractor: &Extractor, selection: &Condition, span: Range<usize>) -> Extraction {
-        let queues = lock(&self.queues);
+        let queues = self.queues.lock();
         let log = queues.0.get(&extractor.name).map_or(&[][..], |queue| &queue.log);
         let end = span.end.min(log.len());
         let (mut table, mut images, mut buffer) = (extractor.structure.clone(), Vec::new(), String::new());

@@ -1,12 +1,12 @@
 //! RFC_READ_TABLE in its three generations, and the functions that were copied from the first.
 
-use std::fmt::Write;
 use std::ops::Range;
 
 use super::format::{self, Format};
 use super::layout::{self, Layout};
-use super::reply::{Failure, Outputs, Rows};
+use super::reply::{Failure, Outputs};
 use super::request::Request;
+use super::rows::Rows;
 use super::select::{self, Sequence};
 use super::system::System;
 use super::table::{Column, RowId, Table};
@@ -234,7 +234,7 @@ fn fixed(table: &Table, slots: &[Slot], rows: &[RowId], delimiter: &str, format:
     let mut buffer = String::new();
     let mut fill = |line: &mut [u8], row, slots: &[&Slot]| {
         for Slot { column, place } in slots {
-            let value = table.cell(row, *column, &mut buffer).unwrap_or(&table.initials[*column]);
+            let value = table.value(row, *column, &mut buffer);
             if !value.is_empty() {
                 format.fill_slot(&table.fields[*column], value, &mut line[2 * place.start..2 * place.end]);
             }
@@ -261,19 +261,14 @@ fn delimited(table: &Table, slots: &[Slot], rows: &[RowId], delimiter: &str, for
     for &row in rows {
         line.clear();
         for &Slot { column, .. } in slots {
-            let value = table.cell(row, column, &mut buffer).unwrap_or(&table.initials[column]);
+            let value = table.value(row, column, &mut buffer);
             format.append(&table.fields[column], value, &mut line);
             line.push_str(delimiter);
         }
         // The closing delimiter stays where it is the whole line.
         let text = line.strip_suffix(delimiter).filter(|text| !text.is_empty()).unwrap_or(&line);
         xml.push_str("<item><LINE>");
-        for character in text.chars() {
-            match character {
-                '&' | '<' | '>' | '"' | '\'' | '\0'..' ' => _ = write!(xml, "&#{};", u32::from(character)),
-                _ => xml.push(character),
-            }
-        }
+        format::append_xml(&mut xml, text);
         xml.push_str("</LINE></item>");
     }
     xml

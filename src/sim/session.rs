@@ -1,10 +1,12 @@
 //! A logged-on user: runs the calls of one connection and writes the records of their replies.
 
-use super::functions::{self, Call, Parameter, Shape};
+use super::functions::Call;
+use super::interface::{self, Parameter, Shape};
 use super::layout::Layout;
 use super::read_table::{self, Read};
-use super::reply::{Failure, Outputs, Rows};
+use super::reply::{Failure, Outputs, write_dialect, write_value};
 use super::request::{NO_DELTAS, Request};
+use super::rows::Rows;
 use super::system::{Fault, System};
 use super::{CLIENT, LONG_PASSWORD, PASSWORD, SYSTEM_ID, USER};
 use crate::rfc::password;
@@ -83,7 +85,7 @@ impl<'a> Session<'a> {
     /// Writes nothing if the call fails.
     fn run(&self, request: &Request, read: Option<&Read>, out: &mut Vec<u8>) -> Result<(), Failure> {
         let (system, function) = (self.system, &request.function);
-        let Some(parameters) = functions::interface(function, system) else {
+        let Some(parameters) = interface::of(function, system) else {
             return Err(Failure::dump("CALL_FUNCTION_NOT_FOUND", format!("Function module \"{function}\" not found.")));
         };
         if system.options.denied_functions.iter().any(|name| name.eq_ignore_ascii_case(function)) {
@@ -159,8 +161,7 @@ impl<'a> Session<'a> {
             Shape::Structure(ref structure) => Layout::of(&structure.fields).initial(),
         };
         value.iter_mut().zip(outputs.values.remove(name).unwrap_or_default()).for_each(|(place, byte)| *place = byte);
-        record::write_text(out, tag::PARAMETER_NAME, name);
-        record::write(out, tag::PARAMETER_VALUE, &value);
+        write_value(out, name, &value);
     }
 }
 
@@ -173,10 +174,7 @@ impl Drop for Session<'_> {
 /// The records in which the server introduces itself. A refusal has single-byte text.
 fn greeting(system: &System, accepted: bool) -> Vec<u8> {
     let mut out = Vec::new();
-    let encoding = if accepted { [1, 1, 1, 5, 4, 1, 0, 3] } else { [1, 1, 1, 1, 1, 1, 0, 0] };
-    record::write(&mut out, tag::ENCODING, &encoding);
-    record::write(&mut out, tag::CAPABILITIES, &[0, 0, 0x0e, 0x0b]);
-    record::write(&mut out, tag::CODE_PAGES, &[4, 1, 0, 3, 0, 3, 2, 0, 0, 0, 0x23]);
+    write_dialect(&mut out, accepted);
     record::write(&mut out, 0x0161, &[0]);
     let (release, user) = (format!("{:4}", system.release()), format!("{USER:12}"));
     let texts = [

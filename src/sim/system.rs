@@ -1,10 +1,11 @@
 //! What all connections share: the tables, the counters, and the means by which tests watch and disturb them.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::{fs, io};
 
 use chrono::{DateTime, FixedOffset, Local};
+use parking_lot::Mutex;
 use serde::Serialize;
 
 use super::company::Company;
@@ -12,10 +13,8 @@ use super::http::{Logons, Tls};
 use super::queue::Queues;
 use super::read_table::Read;
 use super::table::Table;
+use super::watch::Watch;
 use super::{Error, Options, csv_tables, demo, dictionary, extractor};
-
-/// How many read calls the log keeps.
-pub(super) const LOG_LENGTH: usize = 4096;
 
 /// Counters since the start.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -56,8 +55,6 @@ pub enum Fault {
     Hang,
 }
 
-type Hook = Box<dyn FnMut(&System, &Read) -> Option<Fault> + Send>;
-
 /// The state of a simulated system.
 pub struct System {
     pub(super) options: Options,
@@ -71,14 +68,8 @@ pub struct System {
     /// The functions' own row types, which no added table can replace.
     structures: BTreeMap<String, Arc<Table>>,
     stats: Mutex<Stats>,
-    log: Mutex<VecDeque<Read>>,
-    hook: Mutex<Option<Hook>>,
+    pub(super) reads: Watch<Read, Fault>,
     clock: Mutex<Option<DateTime<FixedOffset>>>,
-}
-
-/// A test's hook may panic; the state stays usable.
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl System {
@@ -108,8 +99,7 @@ impl System {
             deltaq: Default::default(),
             structures,
             stats: Mutex::default(),
-            log: Mutex::default(),
-            hook: Mutex::default(),
+            reads: Watch::default(),
             clock: Mutex::default(),
             options,
         };
@@ -123,26 +113,26 @@ impl System {
     }
 
     pub fn stats(&self) -> Stats {
-        *lock(&self.stats)
+        *self.stats.lock()
     }
 
     /// Stops the system's clock at a moment, in its time zone. Until then it is this machine's.
     pub fn set_clock(&self, now: DateTime<FixedOffset>) {
-        *lock(&self.clock) = Some(now);
+        *self.clock.lock() = Some(now);
     }
 
     pub(super) fn now(&self) -> DateTime<FixedOffset> {
-        lock(&self.clock).unwrap_or_else(|| Local::now().into())
+        self.clock.lock().unwrap_or_else(|| Local::now().into())
     }
 
     /// The latest calls of the read functions, oldest first.
     pub fn reads(&self) -> Vec<Read> {
-        lock(&self.log).iter().cloned().collect()
+        self.reads.latest()
     }
 
     /// Runs `hook` before each call of a read function, one call at a time. It replaces any earlier hook.
     pub fn on_read(&self, hook: impl FnMut(&System, &Read) -> Option<Fault> + Send + 'static) {
-        *lock(&self.hook) = Some(Box::new(hook));
+        self.reads.set_hook(Box::new(hook));
     }
 
     /// Adds or replaces a table, from the text of its `.fields.csv` and `.csv` files.
@@ -150,9 +140,9 @@ impl System {
         let linguistic = self.options.linguistic_collation;
         let mut table = csv_tables::define(name, &format!("{name}.fields.csv"), fields.as_bytes(), linguistic)?;
         csv_tables::fill(&mut table, &format!("{name}.csv"), rows.as_bytes())?;
-        let (mut tables, name) = (lock(&self.tables), table.name.clone());
+        let (mut tables, name) = (self.tables.lock(), table.name.clone());
         tables.insert(name.clone(), Arc::new(table));
-        lock(&self.queues).refit(&tables, |source| source == name);
+        self.queues.lock().refit(&tables, |source| source == name);
         drop(tables);
         self.publish_datasources();
         Ok(())
@@ -163,7 +153,7 @@ impl System {
     /// A field left out is initial, and `\N` is a database NULL. A row to delete needs only its key.
     pub fn change(&self, table: &str, upsert: &[&[(&str, &str)]], delete: &[&[(&str, &str)]]) -> Result<(), Error> {
         let name = table.to_uppercase();
-        let mut tables = lock(&self.tables);
+        let mut tables = self.tables.lock();
         let derived = derive(&tables, &name);
         let table = tables.get_mut(&name).filter(|table| table.class != "INTTAB").ok_or(Error::UnknownTable(name))?;
         if let Some(derived) = derived {
@@ -184,33 +174,31 @@ impl System {
             changes.push((table.find(&row), Some(row.clone())));
             table.upsert(row);
         }
-        lock(&self.queues).record(&table.name, &changes);
+        self.queues.lock().record(&table.name, &changes);
         Ok(())
     }
 
     pub(super) fn count<T>(&self, update: impl FnOnce(&mut Stats) -> T) -> T {
-        update(&mut lock(&self.stats))
+        update(&mut self.stats.lock())
     }
 
-    /// Logs a read call and asks the hook about it.
-    pub(super) fn announce(&self, read: &Read) -> Option<Fault> {
-        let mut log = lock(&self.log);
-        if log.len() == LOG_LENGTH {
-            log.pop_front();
-        }
-        log.push_back(read.clone());
-        drop(log);
-        lock(&self.hook).as_mut()?(self, read)
+    /// Counts a call, and tells whether `--drop-every` picks it.
+    pub(super) fn count_call(&self) -> bool {
+        let calls = self.count(|stats| {
+            stats.calls += 1;
+            stats.calls
+        });
+        self.options.drop_every.is_some_and(|every| calls.is_multiple_of(every))
     }
 
     /// A table or structure, perhaps without its rows.
     pub(super) fn definition(&self, name: &str) -> Option<Arc<Table>> {
-        lock(&self.tables).get(name).cloned()
+        self.tables.lock().get(name).cloned()
     }
 
     /// A table with its rows as they are now.
     pub(super) fn table(&self, name: &str) -> Option<Arc<Table>> {
-        let tables = lock(&self.tables);
+        let tables = self.tables.lock();
         derive(&tables, name).or_else(|| tables.get(name).cloned())
     }
 

@@ -104,6 +104,11 @@ impl Table {
         }
     }
 
+    /// The same as ABAP reads it, to which a NULL is the initial value.
+    pub fn value<'a>(&'a self, row: RowId, column: usize, buffer: &'a mut String) -> &'a str {
+        self.cell(row, column, buffer).unwrap_or(&self.initials[column])
+    }
+
     /// A row with these values by column and initial ones elsewhere, or `None` if it belongs to another client.
     pub fn row<'a>(&self, values: impl IntoIterator<Item = (usize, &'a str)>) -> Result<Option<Row>, String> {
         let mut cells: Vec<_> = self.initials.iter().cloned().map(Some).collect();

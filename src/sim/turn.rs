@@ -20,10 +20,10 @@ impl Turn {
     /// `None` if the connection is to drop instead.
     pub fn begin(system: &System, request: Request) -> Option<Self> {
         let options = &system.options;
-        let calls = system.count(|stats| (stats.calls += 1, stats.calls).1);
+        let is_picked = system.count_call();
         let read = Read::of(&request, options);
-        let fault = read.as_ref().and_then(|read| system.announce(read));
-        let drops = fault == Some(Fault::Drop) || options.drop_every.is_some_and(|every| calls.is_multiple_of(every));
+        let fault = read.as_ref().and_then(|read| system.reads.announce(system, read));
+        let drops = fault == Some(Fault::Drop) || is_picked;
         let delay = if fault == Some(Fault::Hang) { Duration::MAX } else { Duration::from_millis(options.latency_ms) };
         (!drops).then_some(Self { request, read, fault, delay })
     }

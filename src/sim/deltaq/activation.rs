@@ -9,7 +9,7 @@ use crate::sim::extractor::Extractor;
 use crate::sim::layout;
 use crate::sim::reply::Failure;
 use crate::sim::request::Request;
-use crate::sim::system::{System, lock};
+use crate::sim::system::System;
 use crate::sim::table::Table;
 
 /// The characters that one IDoc segment, or one row of a packet, holds.
@@ -28,7 +28,8 @@ impl System {
             if !known.is_empty() && self.definition(&structure.name).is_some_and(|old| old.fields == structure.fields) {
                 continue;
             }
-            lock(&self.tables)
+            self.tables
+                .lock()
                 .entry(structure.name.clone())
                 .and_modify(|old| {
                     if old.class == structure.class {
@@ -65,12 +66,6 @@ impl System {
         }
     }
 
-    /// The extractors of a DataSource's segments: itself, and a hierarchy's further ones.
-    pub(super) fn segment_extractors(&self, datasource: &str) -> Vec<Arc<Extractor>> {
-        let names = ["", ".HEADERS", ".TEXTS", ".INTERVALS"].map(|segment| format!("{datasource}{segment}"));
-        names.iter().filter_map(|name| self.extractor(name)).collect()
-    }
-
     /// The fields of a transfer structure as an activation would generate them now.
     pub(super) fn character_fields(&self, extractor: &Extractor) -> Option<Vec<Field>> {
         let hidden = self.records("ROOSFIELD", &[("OLTPSOURCE", &extractor.name), ("SELECTION", HIDDEN)]);
@@ -101,7 +96,7 @@ impl System {
     pub(super) fn activate(&self, request: &Request) -> Result<(), Failure> {
         let [datasource, source, receiver, structure, method] =
             ["I_OLTPSOURCE", "I_SLOGSYS", "I_RLOGSYS", "I_TFSTRUC", "I_TFMETHOD"].map(|name| request.text(name));
-        let _update = lock(&self.deltaq.update);
+        let _update = self.deltaq.update.lock();
         let entry = self.records("ROOSOURCE", &[("OLTPSOURCE", &datasource)]).pop();
         let entry = entry.ok_or(Failure::raise("ISOURCE_NOT_EXIST"))?;
         let key = connection(&datasource, &receiver);
@@ -126,7 +121,8 @@ impl System {
                 self.put("ROOSGENTFSTR", &key, &values);
             }
             let name = segment_name(&structure, number);
-            lock(&self.tables)
+            self.tables
+                .lock()
                 .insert(name.clone(), Table::new(&name, "INTTAB", "Transfer structure", fields, false).into());
         }
         let stamp = [entry["TSTPDAT"].as_str(), &entry["TSTPTIM"]].concat();

@@ -2,11 +2,13 @@
 
 use super::request::DataRequest;
 use super::trfc::Transaction;
-use super::{OWN_SYSTEM, Record, pack, unpack};
+use super::{OWN_SYSTEM, Record, unpack};
 use crate::abap::Field;
 use crate::sim::functions::Call;
-use crate::sim::reply::{Failure, Rows};
+use crate::sim::layout::pack;
+use crate::sim::reply::Failure;
 use crate::sim::request::Request;
+use crate::sim::rows::Rows;
 use crate::sim::system::System;
 use crate::sim::{CLIENT, format};
 

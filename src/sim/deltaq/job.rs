@@ -6,12 +6,13 @@ use std::ops::Range;
 use super::activation::RECORD;
 use super::idoc::PACKET_HEADER;
 use super::request::{DataRequest, Delivery, Refusal};
-use super::trfc::{Transaction, write_value};
-use super::{DeltaqOptions, Step, pack};
+use super::trfc::Transaction;
+use super::{DeltaqOptions, Step};
 use crate::rfc::record::{self, BLANK};
 use crate::sim::format::{self, Format};
-use crate::sim::layout::Layout;
-use crate::sim::system::{System, lock};
+use crate::sim::layout::{Layout, pack};
+use crate::sim::reply::write_value;
+use crate::sim::system::System;
 use crate::sim::value;
 
 const PACKET_BYTES: usize = 10_000_000;
@@ -67,7 +68,7 @@ fn plan(delivery: &Result<Delivery, Refusal>, options: &DeltaqOptions) -> Vec<Me
 
 impl System {
     pub(super) fn start_job(&self, request: DataRequest) {
-        lock(&self.deltaq.requests).push((request.id().into(), request.head["UPDMODE"].clone()));
+        self.deltaq.requests.lock().push((request.id().into(), request.head["UPDMODE"].clone()));
         let options = self.switches();
         self.in_background(move |system| system.run_job(&request, &options));
     }
@@ -176,7 +177,7 @@ impl System {
                 record.copy_from_slice(&blank);
                 for ((&column, at), slot) in columns.iter().zip(&layout.offsets).zip(&structure.fields) {
                     let (field, slot) = (&table.fields[column], &mut record[*at..][..2 * slot.length]);
-                    let text = table.cell(row, column, &mut buffer).unwrap_or(&table.initials[column]);
+                    let text = table.value(row, column, &mut buffer);
                     match leading_sign && value::is_number(field) {
                         true => format::put(slot, 0, text),
                         false => format.fill_slot(field, text, slot),

@@ -13,7 +13,9 @@ mod selection;
 mod trfc;
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::{Arc, OnceLock, Weak};
+
+use parking_lot::Mutex;
 
 pub use options::DeltaqOptions;
 pub(super) use programs::serve_program;
@@ -21,7 +23,7 @@ pub(super) use programs::serve_program;
 use super::functions::Call;
 use super::layout::Layout;
 use super::reply::Failure;
-use super::system::{System, lock};
+use super::system::System;
 use super::table::Row;
 use super::{Error, csv_tables, dictionary};
 use crate::abap::Field;
@@ -68,24 +70,24 @@ pub(super) struct Deltaq {
 impl System {
     /// Replaces the DeltaQ switches, from the next request on.
     pub fn set_deltaq(&self, options: DeltaqOptions) {
-        *lock(&self.deltaq.options) = options;
+        *self.deltaq.options.lock() = options;
     }
 
     /// Runs `hook` before each step of a request, on the thread of its job. It replaces any earlier hook.
     pub fn on_deltaq(&self, hook: impl Fn(Step) + Send + Sync + 'static) {
-        *lock(&self.deltaq.hook) = Some(Arc::new(hook));
+        *self.deltaq.hook.lock() = Some(Arc::new(hook));
     }
 
     /// The id and update mode of each request IDoc so far.
     pub fn deltaq_requests(&self) -> Vec<(String, String)> {
-        lock(&self.deltaq.requests).clone()
+        self.deltaq.requests.lock().clone()
     }
 
     pub(super) fn start_deltaq(self: &Arc<Self>) -> Result<(), Error> {
         _ = self.deltaq.system.set(Arc::downgrade(self));
         self.set_deltaq(self.options.deltaq.clone());
         for (name, lines) in dictionary::sections(CUSTOMIZING) {
-            let mut tables = lock(&self.tables);
+            let mut tables = self.tables.lock();
             if let Some(table) = tables.get_mut(name).filter(|table| table.row_count() == 0) {
                 csv_tables::fill(Arc::make_mut(table), name, Vec::from_iter(lines).join("\n").as_bytes())?;
             }
@@ -95,11 +97,11 @@ impl System {
     }
 
     fn switches(&self) -> DeltaqOptions {
-        lock(&self.deltaq.options).clone()
+        self.deltaq.options.lock().clone()
     }
 
     fn reach(&self, step: Step) {
-        let hook = lock(&self.deltaq.hook).clone();
+        let hook = self.deltaq.hook.lock().clone();
         hook.inspect(|hook| hook(step));
     }
 
@@ -139,7 +141,7 @@ impl Call<'_> {
         match request.function.as_str() {
             "ARFC_DEST_SHIP" => self.run_transaction()?,
             "API_CREATE_TID" => self.outputs.text("TID", &trfc::Transaction::new_id()),
-            "API_CLEAR_TID" => _ = lock(&system.deltaq.executed).remove(&request.text("TID")),
+            "API_CLEAR_TID" => _ = system.deltaq.executed.lock().remove(&request.text("TID")),
             "IDOC_INBOUND_ASYNCHRONOUS" => system.receive_idocs(request),
             "IDOCTYPE_READ_COMPLETE" => self.idoc_type()?,
             "RSAG_DATASOURCE_ACTIVATE" => system.activate(request)?,
@@ -157,13 +159,6 @@ fn connection<'a>(datasource: &'a str, receiver: &'a str) -> [(&'a str, &'a str)
 
 fn pairs(record: &Record) -> Vec<(&str, &str)> {
     record.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect()
-}
-
-fn pack(fields: &[Field], values: &[(&str, &str)]) -> Vec<u8> {
-    let layout = Layout::of(fields);
-    let mut row = layout.initial();
-    layout.set(&mut row, values);
-    row
 }
 
 /// The fields of a structure of characters.

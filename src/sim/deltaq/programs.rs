@@ -1,17 +1,18 @@
 //! Programs that register at the gateway, and calls to them.
 
 use std::collections::BTreeMap;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Write};
 use std::net::TcpStream;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver};
-use std::sync::{Arc, Condvar, Mutex};
 
-use crate::rfc::frame::{self, HEADER_LEN, Header, NI_PING, NI_PONG, function};
+use parking_lot::{Condvar, Mutex};
+
+use crate::rfc::frame::{HEADER_LEN, Header, NI_PING, NI_PONG, function};
 use crate::rfc::record::{self, Reader, tag};
-use crate::sim::request::MAX_REQUEST;
-use crate::sim::system::{System, lock};
-use crate::sim::{CLIENT, USER};
+use crate::sim::system::System;
+use crate::sim::{CLIENT, USER, ni, reply};
 
 /// Where the second message of a registration has the program id.
 const PROGRAM_ID: usize = 128;
@@ -42,21 +43,19 @@ struct Link {
 
 impl Link {
     fn send(&self, parts: &[&[u8]]) -> io::Result<()> {
-        let mut bytes = Vec::new();
-        frame::write_message(&mut bytes, parts);
-        lock(&self.stream).write_all(&bytes)
+        self.stream.lock().write_all(&ni::message(parts))
     }
 }
 
 impl Programs {
     fn update(&self, change: impl FnOnce(&mut BTreeMap<usize, Registered>)) {
-        change(&mut lock(&self.links));
+        change(&mut self.links.lock());
         self.changed.notify_all();
     }
 
     /// Waits for a free connection, for as long as the program has any.
     fn take(&self, program_id: &str) -> Option<Arc<Link>> {
-        let mut links = lock(&self.links);
+        let mut links = self.links.lock();
         loop {
             let mut own = links.values_mut().filter(|it| it.program_id == program_id).peekable();
             own.peek()?;
@@ -64,14 +63,14 @@ impl Programs {
                 free.is_ready = false;
                 return Some(free.link.clone());
             }
-            links = self.changed.wait(links).ok()?;
+            self.changed.wait(&mut links);
         }
     }
 }
 
 /// Serves a connection whose hello asked to register a program.
 pub fn serve_program(system: &System, stream: &TcpStream) -> io::Result<()> {
-    let names = message(stream)?;
+    let names = ni::read(stream)?;
     let program_id = names.get(PROGRAM_ID..).and_then(|rest| rest.split(|&byte| byte == 0).next());
     let program_id = String::from_utf8_lossy(program_id.ok_or(ErrorKind::InvalidData)?).trim().to_owned();
     let (sender, answers) = mpsc::channel();
@@ -89,7 +88,7 @@ pub fn serve_program(system: &System, stream: &TcpStream) -> io::Result<()> {
     programs.update(|links| _ = links.insert(number, Registered { program_id, is_ready: false, link: link.clone() }));
     system.in_background(System::send_waiting);
     let ended = (|| loop {
-        let message = message(stream)?;
+        let message = ni::read(stream)?;
         match Header::read(&message).map(|header| header.function) {
             None if message == NI_PING => link.send(&[NI_PONG])?,
             Some(function::ACCEPT | OTHER_ACCEPT) => {
@@ -103,20 +102,10 @@ pub fn serve_program(system: &System, stream: &TcpStream) -> io::Result<()> {
     ended
 }
 
-fn message(mut stream: &TcpStream) -> io::Result<Vec<u8>> {
-    let (mut length, mut bytes) = ([0; 4], Vec::new());
-    stream.read_exact(&mut length)?;
-    let length = u32::from_be_bytes(length).min(MAX_REQUEST as u32);
-    let is_whole = stream.take(length.into()).read_to_end(&mut bytes)? == length as usize;
-    is_whole.then_some(bytes).ok_or(ErrorKind::UnexpectedEof.into())
-}
-
 /// The records of a call, with the caller's logon in front. `parameters` are records too.
 pub(super) fn call_records(function: &str, parameters: &[u8]) -> Vec<u8> {
     let mut out = Vec::with_capacity(parameters.len() + 512);
-    record::write(&mut out, tag::ENCODING, &[1, 1, 1, 5, 4, 1, 0, 3]);
-    record::write(&mut out, tag::CAPABILITIES, &[0, 0, 0x0e, 0x0b]);
-    record::write(&mut out, tag::CODE_PAGES, &[4, 1, 0, 3, 0, 3, 2, 0, 0, 0, 0x23]);
+    reply::write_dialect(&mut out, true);
     record::write(&mut out, tag::SESSION, &fastrand::u128(..).to_be_bytes());
     let caller = [(tag::USER, USER), (tag::CLIENT, CLIENT), (tag::LANGUAGE, "E")];
     caller.into_iter().for_each(|(tag, text)| record::write_text(&mut out, tag, text));
@@ -134,7 +123,7 @@ impl System {
     /// or `None` if no such program is registered or it left during the call.
     pub fn call_program(&self, program_id: &str, function: &str, parameters: &[u8]) -> Option<Vec<u8>> {
         let link = self.deltaq.programs.take(program_id)?;
-        let answers = lock(&link.answers);
+        let answers = link.answers.lock();
         let conversation = std::array::from_fn(|_| fastrand::u8(b'0'..=b'9'));
         let header = |function| Header { function, conversation, connection_index: 1, ..Header::default() };
         link.send(&[&header(function::REGISTERED).to_bytes(), &[0; 45]]).ok()?;

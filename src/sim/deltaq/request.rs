@@ -12,7 +12,7 @@ use crate::sim::extractor::Extractor;
 use crate::sim::queue::Extraction;
 use crate::sim::reply::Failure;
 use crate::sim::request::Request;
-use crate::sim::system::{System, lock};
+use crate::sim::system::System;
 use crate::sim::table::{RowId, Table};
 
 /// The segments of a request IDoc.
@@ -53,7 +53,7 @@ impl DataRequest {
 
 impl System {
     pub(super) fn deliver(&self, request: &DataRequest) -> Result<Delivery, Refusal> {
-        let _update = lock(&self.deltaq.update);
+        let _update = self.deltaq.update.lock();
         let (name, key) = (&request.head["ISOURCE"], request.connection());
         let entry = self.records("ROOSOURCE", &key[..1]).pop().zip(self.records("ROOSGEN", &key).pop());
         let (entry, activated) = entry.ok_or_else(|| format!("DataSource {name} is not active"))?;
@@ -172,7 +172,7 @@ impl System {
     pub(super) fn delete_init(&self, request: &Request) -> Result<(), Failure> {
         let [datasource, receiver, init] = ["I_OLTPSOURCE", "I_RLOGSYS", "I_INITRNR"].map(|name| request.text(name));
         let key = [&connection(&datasource, &receiver)[..], &[("INITRNR", &init)]].concat();
-        let _update = lock(&self.deltaq.update);
+        let _update = self.deltaq.update.lock();
         self.remove("ROOSPRMSF", &key);
         if self.remove("ROOSPRMSC", &key) == 0 { Err(Failure::raise("NOT_FOUND")) } else { Ok(()) }
     }

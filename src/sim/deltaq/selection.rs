@@ -1,10 +1,9 @@
 //! A request's selection rows as a condition.
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
 
 use super::Record;
-use crate::sim::condition::{Condition, Pattern, Test};
+use crate::sim::condition::{Condition, EQ, GE, GT, LE, LT, Pattern, Test};
 use crate::sim::extractor::Extractor;
 use crate::sim::value;
 
@@ -18,17 +17,15 @@ pub fn condition(extractor: &Extractor, rows: &[Record], names: [&str; 5]) -> Re
         let [name, sign, option, low, high] = names.map(|name| row[name].as_str());
         let column = extractor.structure.position(name).filter(|column| extractor.selectable.contains(column));
         let column = column.ok_or_else(|| format!("Field {name} is not a selection field"))?;
-        let leaf = |test| Condition::Leaf { column, test: Rc::new(test), negated: false };
+        let leaf = |test| Condition::leaf(column, test);
         let compare = |accepted, text| {
             value::stored(&extractor.structure.fields[column], text).map(|text| leaf(Test::Compare(accepted, text)))
         };
         let test = match option {
-            "EQ" | "NE" => compare([false, true, false], low)?,
-            "GT" | "LE" => compare([false, false, true], low)?,
-            "LT" | "GE" => compare([true, false, false], low)?,
-            "BT" | "NB" => {
-                Condition::All(vec![compare([false, true, true], low)?, compare([true, true, false], high)?])
-            }
+            "EQ" | "NE" => compare(EQ, low)?,
+            "GT" | "LE" => compare(GT, low)?,
+            "LT" | "GE" => compare(LT, low)?,
+            "BT" | "NB" => Condition::All(vec![compare(GE, low)?, compare(LE, high)?]),
             "CP" | "NP" => leaf(Test::Like(pattern(low))),
             _ => return Err(format!("Option {option} is not valid")),
         };

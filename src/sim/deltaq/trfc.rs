@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use super::pack;
 use super::programs::{call_records, succeeded};
 use crate::rfc::record::{self, tag};
 use crate::sim::USER;
 use crate::sim::functions::Call;
-use crate::sim::layout::Layout;
-use crate::sim::reply::{Failure, Outputs, Rows};
+use crate::sim::layout::{Layout, pack};
+use crate::sim::reply::{Failure, Outputs, write_value};
 use crate::sim::request::Request;
-use crate::sim::system::{System, lock};
+use crate::sim::rows::Rows;
+use crate::sim::system::System;
 
 /// The bytes of the key in both tables, of the transaction id at its start, and of a call in one row of DATA.
 const KEY: usize = 128;
@@ -42,12 +42,12 @@ impl System {
     pub(super) fn send(&self, transaction: Transaction) {
         // A connection that breaks during the call is no reason to wait while the program has others.
         if (0..3).all(|_| self.ship(&transaction).is_none()) {
-            lock(&self.deltaq.waiting).push(transaction);
+            self.deltaq.waiting.lock().push(transaction);
         }
     }
 
     pub(super) fn send_waiting(&self) {
-        let waiting = std::mem::take(&mut *lock(&self.deltaq.waiting));
+        let waiting = std::mem::take(&mut *self.deltaq.waiting.lock());
         waiting.into_iter().for_each(|transaction| self.send(transaction));
     }
 
@@ -90,11 +90,6 @@ impl System {
     }
 }
 
-pub fn write_value(out: &mut Vec<u8>, name: &str, value: &[u8]) {
-    record::write_text(out, tag::PARAMETER_NAME, name);
-    record::write(out, tag::PARAMETER_VALUE, value);
-}
-
 impl Call<'_> {
     /// Runs the calls that a client has shipped, unless their transaction has run before.
     pub(super) fn run_transaction(&mut self) -> Result<(), Failure> {
@@ -107,7 +102,7 @@ impl Call<'_> {
         }
         let calls = calls.into_values().map(|pieces| Request::parse(&Vec::from_iter(pieces.into_values()).concat()));
         let calls: Vec<_> = calls.collect::<Option<_>>().ok_or_else(broken)?;
-        if lock(&self.system.deltaq.executed).insert(record::text(id)) {
+        if self.system.deltaq.executed.lock().insert(record::text(id)) {
             for request in &calls {
                 Call { system: self.system, request, compress: false, outputs: Outputs::default() }.run()?;
             }

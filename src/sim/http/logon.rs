@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
 use super::{Certified, Request, Response, add_header, headers};
-use crate::sim::system::{System, lock};
+use crate::sim::system::System;
 use crate::sim::{CLIENT, LONG_PASSWORD, PASSWORD, SYSTEM_ID, USER};
 
 /// Another user, on the HTTP port only.
@@ -37,19 +37,14 @@ impl Logon {
 }
 
 impl System {
-    /// Lets all session cookies and OAuth tokens expire.
-    pub fn expire_logons(&self) {
-        lock(&self.logons).0.clear();
-    }
-
     fn issue_secret(&self, user: &'static str) -> String {
         let secret = uuid::Uuid::new_v4().simple().to_string();
-        lock(&self.logons).0.insert(secret.clone(), (user, self.options.logon_lifetime.unwrap_or(u64::MAX)));
+        self.logons.lock().0.insert(secret.clone(), (user, self.options.logon_lifetime.unwrap_or(u64::MAX)));
         secret
     }
 
     fn redeem(&self, secret: &str) -> Option<&'static str> {
-        let mut logons = lock(&self.logons);
+        let mut logons = self.logons.lock();
         let (user, requests) = logons.0.get_mut(secret)?;
         *requests = requests.checked_sub(1)?;
         Some(user)

@@ -137,7 +137,11 @@ pub fn json(status: u16, body: &serde_json::Value) -> Response {
     response(status, "application/json", format!("{body}\n"))
 }
 
-pub fn compress(reply: &mut Response) {
+/// Compresses `reply`, if the caller takes gzip.
+pub fn compress(request: &Request, reply: &mut Response) {
+    if !headers(request, "accept-encoding").any(|it| it.contains("gzip")) {
+        return;
+    }
     let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
     let packed = encoder.write_all(reply.body()).and_then(|()| encoder.finish());
     *reply.body_mut() = packed.expect("memory takes any bytes").into();
@@ -160,9 +164,7 @@ pub fn path(request: &Request) -> Cow<'_, str> {
     percent_decode_str(request.uri().path()).decode_utf8_lossy()
 }
 
-/// The query's names and values. A `+` stays what it is.
+/// The query's names and values. Gateway reads a plus as a blank.
 pub fn query(request: &Request) -> Vec<(String, String)> {
-    let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-    let pairs = request.uri().query().unwrap_or("").split('&').filter(|pair| !pair.is_empty());
-    pairs.map(|pair| pair.split_once('=').unwrap_or((pair, ""))).map(|(name, it)| (decode(name), decode(it))).collect()
+    url::form_urlencoded::parse(request.uri().query().unwrap_or("").as_bytes()).into_owned().collect()
 }

@@ -90,10 +90,7 @@ impl<'a> Feed<'a> {
 
     fn cell<'b>(&'b self, row: usize, property: &Property, buffer: &'b mut String) -> Option<&'b str> {
         match property.origin {
-            // ABAP reads a database NULL as the initial value.
-            Origin::Column(column) => {
-                self.table.cell(self.rows[row], column, buffer).or(Some(&self.table.initials[column]))
-            }
+            Origin::Column(column) => Some(self.table.value(self.rows[row], column, buffer)),
             Origin::ChangeMode => self.marks.get(row).map(|marks| marks.0),
             Origin::Counter => self.marks.get(row).map(|marks| marks.1),
         }

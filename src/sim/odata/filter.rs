@@ -1,12 +1,11 @@
 //! `$filter`: comparisons with literals, `startswith`, `and`, `or` and `not`. Literals must be of the property's type.
 
-use std::rc::Rc;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
 use super::model::{Edm, Origin, Property, Set};
-use crate::sim::condition::{Condition, Pattern, Test};
+use crate::sim::condition::{Condition, EQ, GE, GT, LE, LT, NE, Pattern, Test};
 use crate::sim::value;
 
 const MAX_DEPTH: usize = 100;
@@ -60,7 +59,6 @@ impl<'a> Parser<'a> {
     }
 
     fn term(&mut self, depth: usize) -> Result<Condition, String> {
-        let leaf = |column, test| Condition::Leaf { column, test: Rc::new(test), negated: false };
         match self.next()? {
             _ if depth > MAX_DEPTH => Err("$filter is nested too deeply".into()),
             "not" => Ok(self.term(depth + 1)?.negate()),
@@ -76,24 +74,27 @@ impl<'a> Parser<'a> {
                 if self.takes("eq")? {
                     self.expect("true")?;
                 }
-                Ok(leaf(column, Test::Like(start.chars().map(Pattern::Exactly).chain([Pattern::Many]).collect())))
+                Ok(Condition::leaf(
+                    column,
+                    Test::Like(start.chars().map(Pattern::Exactly).chain([Pattern::Many]).collect()),
+                ))
             }
             name => {
                 let (property, column) = self.property(name)?;
                 let accepted = match self.next()? {
-                    "eq" => [false, true, false],
-                    "ne" => [true, false, true],
-                    "lt" => [true, false, false],
-                    "le" => [true, true, false],
-                    "gt" => [false, false, true],
-                    "ge" => [false, true, true],
+                    "eq" => EQ,
+                    "ne" => NE,
+                    "lt" => LT,
+                    "le" => LE,
+                    "gt" => GT,
+                    "ge" => GE,
                     other => return Err(format!("Invalid token {other} in $filter")),
                 };
                 let (token, field) = (self.next()?, &self.set.table.fields[column]);
                 let text = self.literal(property.edm, token);
                 let text =
                     text.ok_or_else(|| format!("Invalid parameter type at {token}: {name} is {:?}", property.edm))?;
-                Ok(leaf(column, Test::Compare(accepted, value::stored(field, &text)?)))
+                Ok(Condition::leaf(column, Test::Compare(accepted, value::stored(field, &text)?)))
             }
         }
     }

@@ -13,8 +13,9 @@ mod switches;
 mod values;
 mod watch;
 
-use std::sync::Mutex;
 use std::time::Duration;
+
+use parking_lot::Mutex;
 
 use call::{Call, Outcome, Refusal};
 use model::{SERVICES, Service, Set, TABLES, V2_ROOT, V4_ROOT};
@@ -24,6 +25,7 @@ pub use watch::{ODataFault, ODataRequest};
 
 use super::http::{self, Answer, Request, Response};
 use super::system::System;
+use super::watch::Watch;
 
 /// Both V2's and V4's paths start with it.
 pub const PATH: &str = "/sap/opu/odata";
@@ -35,8 +37,7 @@ const LOGON_PAGE: &str = r#"<!DOCTYPE html><html><head><title>Logon</title></hea
 pub struct State {
     subscriptions: Mutex<subscriptions::Subscriptions>,
     parked: Mutex<odp::Parked>,
-    log: Mutex<watch::Log>,
-    hook: Mutex<Option<watch::Hook>>,
+    requests: Watch<ODataRequest, ODataFault>,
 }
 
 pub fn answer(system: &System, request: &Request) -> Answer {
@@ -45,11 +46,7 @@ pub fn answer(system: &System, request: &Request) -> Answer {
         Err(refusal) => return Answer::Whole(*refusal),
     };
     let preferences = http::headers(request, "prefer").flat_map(|line| line.split(',')).map(|it| it.trim().into());
-    let mut query = http::query(request);
-    // Gateway reads a plus as a blank.
-    if let Some(raw) = request.uri().query().filter(|raw| raw.contains('+')) {
-        query = url::form_urlencoded::parse(raw.as_bytes()).into_owned().collect();
-    }
+    let query = http::query(request);
     let seen =
         ODataRequest { user: logon.user, path: http::path(request).into(), query, preferences: preferences.collect() };
     let (format, fault) = (format_for(system, request, &seen), system.announce_odata(&seen));
@@ -68,9 +65,8 @@ pub fn answer(system: &System, request: &Request) -> Answer {
     let (version, number) = if format == Format::V4 { ("odata-version", "4.0") } else { ("dataserviceversion", "2.0") };
     http::add_header(&mut reply, version, number);
     http::add_header(&mut reply, "sap-server", "true");
-    let takes_gzip = http::headers(request, "accept-encoding").any(|it| it.contains("gzip"));
-    if takes_gzip && !system.options.odata.no_gzip && reply.body().len() >= SMALLEST_GZIP {
-        http::compress(&mut reply);
+    if !system.options.odata.no_gzip && reply.body().len() >= SMALLEST_GZIP {
+        http::compress(request, &mut reply);
     }
     system.count(|stats| stats.bytes_sent += reply.body().len() as u64);
     match fault {

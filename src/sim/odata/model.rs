@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::ODataOptions;
 use crate::abap::{DataType, Field};
 use crate::sim::extractor::Extractor;
-use crate::sim::system::{System, lock};
+use crate::sim::system::System;
 use crate::sim::table::Table;
 
 pub const V2_ROOT: &str = "/sap/opu/odata/sap/";
@@ -81,15 +81,13 @@ impl Service {
     pub fn sets(&self, system: &System, wanted: impl Fn(&str) -> bool) -> Vec<Set> {
         let options = &system.options.odata;
         if self.kinds.is_empty() {
-            let tables: Vec<_> = lock(&system.tables).values().cloned().collect();
+            let tables: Vec<_> = system.tables.lock().values().cloned().collect();
             let tables = tables.into_iter().filter(|it| it.class != "INTTAB" && wanted(&identifier(&it.name)));
             return tables.map(|table| Set::plain(table, options)).collect();
         }
         let extractors = system.extractors().into_iter().filter(|it| self.kinds.contains(&it.kind.as_str()));
-        let segments = extractors.flat_map(|extractor| {
-            ["", ".HEADERS", ".TEXTS", ".INTERVALS"].map(|end| system.extractor(&format!("{}{end}", extractor.name)))
-        });
-        let named = segments.flatten().map(|it| (format!("EntityOf{}", identifier(&it.name)), it));
+        let segments = extractors.flat_map(|extractor| system.segment_extractors(&extractor.name));
+        let named = segments.map(|it| (format!("EntityOf{}", identifier(&it.name)), it));
         named.filter(|(name, _)| wanted(name)).map(|(name, it)| Set::odp(name, it, options)).collect()
     }
 }

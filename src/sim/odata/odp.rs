@@ -12,7 +12,6 @@ use super::{Call, DeltaLink, Outcome, Refusal};
 use crate::sim::extractor::{Extractor, Image};
 use crate::sim::http;
 use crate::sim::queue::Extraction;
-use crate::sim::system::lock;
 
 /// How many results stay parked.
 const PARKED: usize = 32;
@@ -40,7 +39,7 @@ pub fn read(call: &Call, set: &Set, extractor: &Extractor, token: Option<&str>) 
         return fetch(call, set, skip_token.trim_matches('\''));
     }
     let request = Arc::new(open(call, set, extractor, token.map(|token| token.trim_matches('\'')))?);
-    let mut parked = lock(&call.system.odata.parked);
+    let mut parked = call.system.odata.parked.lock();
     parked.push_front(request.clone());
     parked.truncate(PARKED);
     drop(parked);
@@ -56,7 +55,7 @@ pub fn read(call: &Call, set: &Set, extractor: &Extractor, token: Option<&str>) 
 
 fn open(call: &Call, set: &Set, extractor: &Extractor, from: Option<&str>) -> Result<Request, Refusal> {
     let (system, options, now) = (call.system, call.options(), call.system.now().to_utc());
-    let mut subscriptions = lock(&system.odata.subscriptions);
+    let mut subscriptions = system.odata.subscriptions.lock();
     let id = subscriptions.request_id(now);
     let subscription = subscriptions.of(call, set);
     if subscription.refusals < options.busy_opens {
@@ -122,7 +121,7 @@ fn link_to(call: &Call, set: &Set, request: &Request, page: usize) -> String {
 }
 
 fn fetch(call: &Call, set: &Set, skip_token: &str) -> Outcome {
-    let parked = lock(&call.system.odata.parked);
+    let parked = call.system.odata.parked.lock();
     let mut own = parked.iter().filter(|request| request.owner == (set.name.clone(), call.user));
     let found = own.find_map(|request| {
         let number: usize = skip_token.strip_prefix(&request.id)?.split('_').nth(1)?.parse().ok()?;

@@ -10,7 +10,7 @@ use super::model::{Edm, Set};
 use super::values::Format;
 use super::{Call, Outcome, Refusal, plain};
 use crate::sim::http;
-use crate::sim::system::{System, lock};
+use crate::sim::system::System;
 
 #[derive(Clone)]
 pub struct Token {
@@ -64,12 +64,12 @@ impl Subscription {
 impl System {
     /// Lets all delta tokens expire, as the cleanup of the delta queue does. The subscriptions stay.
     pub fn expire_delta_tokens(&self) {
-        lock(&self.odata.subscriptions).all.values_mut().for_each(Subscription::invalidate_tokens);
+        self.odata.subscriptions.lock().all.values_mut().for_each(Subscription::invalidate_tokens);
     }
 
     /// The active ODP subscriptions, each as `SERVICE/Set/USER` with its valid tokens.
     pub fn odp_subscriptions(&self) -> BTreeMap<String, Vec<String>> {
-        let subscriptions = lock(&self.odata.subscriptions);
+        let subscriptions = self.odata.subscriptions.lock();
         let active = subscriptions.all.iter().filter(|(_, it)| it.is_active);
         let tokens = |it: &Subscription| it.tokens.iter().filter(|it| it.is_valid).map(|it| it.id.clone()).collect();
         active.map(|((service, set, user), it)| (format!("{service}/{set}/{user}"), tokens(it))).collect()
@@ -90,19 +90,19 @@ pub fn history(call: &Call, set: &Set) -> Outcome {
     if call.option("$orderby").is_some() {
         return Err(Refusal::unsupported("$orderby"));
     }
-    let mut tokens = lock(&call.system.odata.subscriptions).of(call, set).tokens.clone();
+    let mut tokens = call.system.odata.subscriptions.lock().of(call, set).tokens.clone();
     tokens.retain(|token| token.is_valid || call.options().late_history);
     let history = history_set(set, &tokens);
     plain::read(call, &history, &history.table)
 }
 
 pub fn subscribed(call: &Call, set: &Set, function: &str) -> Outcome {
-    let is_active = lock(&call.system.odata.subscriptions).of(call, set).is_active;
+    let is_active = call.system.odata.subscriptions.lock().of(call, set).is_active;
     Ok(flag(call, function, "ChangeTrackingDetails", "SubscribedFlag", is_active))
 }
 
 pub fn terminate(call: &Call, set: &Set, function: &str) -> Outcome {
-    let mut subscriptions = lock(&call.system.odata.subscriptions);
+    let mut subscriptions = call.system.odata.subscriptions.lock();
     let subscription = subscriptions.of(call, set);
     subscription.invalidate_tokens();
     let was_active = std::mem::take(&mut subscription.is_active);

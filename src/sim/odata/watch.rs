@@ -1,8 +1,6 @@
 //! The means by which tests watch and disturb OData requests.
 
-use std::collections::VecDeque;
-
-use crate::sim::system::{LOG_LENGTH, System, lock};
+use crate::sim::system::System;
 
 /// An OData request whose logon was accepted.
 #[derive(Clone, Debug)]
@@ -36,29 +34,19 @@ pub enum ODataFault {
     Reply { status: u16, headers: Vec<(&'static str, String)>, body: String },
 }
 
-pub type Hook = Box<dyn FnMut(&System, &ODataRequest) -> Option<ODataFault> + Send>;
-pub type Log = VecDeque<ODataRequest>;
-
 impl System {
     /// The latest OData requests, oldest first.
     pub fn odata_requests(&self) -> Vec<ODataRequest> {
-        lock(&self.odata.log).iter().cloned().collect()
+        self.odata.requests.latest()
     }
 
     /// Runs `hook` before each OData request, one at a time. It replaces any earlier hook.
     pub fn on_odata(&self, hook: impl FnMut(&System, &ODataRequest) -> Option<ODataFault> + Send + 'static) {
-        *lock(&self.odata.hook) = Some(Box::new(hook));
+        self.odata.requests.set_hook(Box::new(hook));
     }
 
     pub(super) fn announce_odata(&self, request: &ODataRequest) -> Option<ODataFault> {
-        let mut log = lock(&self.odata.log);
-        log.push_back(request.clone());
-        if log.len() > LOG_LENGTH {
-            log.pop_front();
-        }
-        drop(log);
-        let calls = self.count(|stats| (stats.calls += 1, stats.calls).1);
-        let fault = lock(&self.odata.hook).as_mut().and_then(|hook| hook(self, request));
-        fault.or(self.options.drop_every.filter(|&every| calls.is_multiple_of(every)).map(|_| ODataFault::Drop))
+        let is_picked = self.count_call();
+        self.odata.requests.announce(self, request).or(is_picked.then_some(ODataFault::Drop))
     }
 }

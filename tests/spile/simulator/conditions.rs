@@ -43,6 +43,14 @@ async fn the_collation_decides_order_and_ranges() {
     }
 }
 
+#[tokio::test]
+async fn a_literal_that_is_too_long_dumps_or_is_cut() {
+    let [strict, cutting] = [false, true]
+        .map(|cut_literals| Sap::with_table(Options { cut_literals, ..options(3) }, "ID,X,CHAR,1,", "ID\nA\nB"));
+    assert_eq!(strict.outcome(read("ZT", "ID", "ID = 'AB'")).await, "SAPSQL_DATA_LOSS");
+    assert_eq!(cutting.rows(read("ZT", "ID", "ID = 'AB'")).await, ["A"]);
+}
+
 const COLUMNS: [&str; 6] = ["BUKRS", "BELNR", "GJAHR", "BUZEI", "HKONT", "UMSKZ"];
 
 /// A random condition on values that occur, and which of the rows pass it.

@@ -7,8 +7,10 @@ use quick_xml::name::{Namespace, ResolveResult};
 
 use super::{FUNCTIONS, value};
 use crate::rfc::record::{self, tag};
-use crate::sim::functions::{Parameter, Shape};
+use crate::sim::format::append_xml;
+use crate::sim::interface::{Parameter, Shape};
 use crate::sim::layout::{self, Layout};
+use crate::sim::reply::write_value;
 use crate::sim::table::Table;
 
 const MAX_DEPTH: usize = 40;
@@ -56,7 +58,7 @@ impl Node {
 
     fn to_xml(&self) -> String {
         let (name, mut content) = (self.name.replace('/', "_-"), String::new());
-        value::escape(&mut content, self.text.chars().filter(|_| self.children.is_empty()));
+        append_xml(&mut content, if self.children.is_empty() { &self.text } else { "" });
         content.extend(self.children.iter().map(Self::to_xml));
         format!("<{name}>{content}</{name}>")
     }
@@ -94,8 +96,7 @@ pub fn records(function: &Node, parameters: &[Parameter]) -> Option<Vec<u8>> {
                 continue;
             }
         };
-        record::write_text(out, tag::PARAMETER_NAME, name);
-        record::write(out, tag::PARAMETER_VALUE, &value);
+        write_value(out, name, &value);
     }
     record::write(out, tag::END, &[]);
     Some(records)

@@ -9,7 +9,7 @@ use std::time::Duration;
 use input::Node;
 
 use super::{Answer, Request, Response, compress, headers, log_on, response};
-use crate::sim::functions;
+use crate::sim::interface;
 use crate::sim::request::Request as Call;
 use crate::sim::session::Session;
 use crate::sim::system::System;
@@ -27,8 +27,8 @@ pub fn answer(system: &System, request: &Request) -> Answer {
     };
     let Some((mut reply, is_cut)) = call(system, request) else { return Answer::Drop };
     logon.set_cookies(&mut reply);
-    if !system.options.no_compression && headers(request, "accept-encoding").any(|it| it.contains("gzip")) {
-        compress(&mut reply);
+    if !system.options.no_compression {
+        compress(request, &mut reply);
     }
     system.count(|stats| stats.bytes_sent += reply.body().len() as u64);
     if is_cut { Answer::CutOff(reply) } else { Answer::Whole(reply) }
@@ -41,7 +41,7 @@ fn call(system: &System, request: &Request) -> Option<(Response, bool)> {
     }
     let invalid = |text| Some((envelope(500, &output::fault("Bad Request", &output::error("", text))), false));
     let Some(function) = Node::function(request.body()) else { return invalid("The request is no call of a function") };
-    let parameters = functions::interface(&function.name, system).unwrap_or_default();
+    let parameters = interface::of(&function.name, system).unwrap_or_default();
     let Some(call) = input::records(&function, &parameters).as_deref().and_then(Call::parse) else {
         return invalid("Deserialisation failed");
     };

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use super::{FUNCTIONS, value};
 use crate::rfc::record::{self, Reader, tag};
-use crate::sim::functions::{Parameter, Shape};
+use crate::sim::format::append_xml;
+use crate::sim::interface::{Parameter, Shape};
 use crate::sim::layout::{self, Layout};
 use crate::sim::system::System;
 
@@ -53,7 +54,7 @@ pub fn fault(summary: &str, detail: &str) -> String {
 
 pub fn error(kind: &str, text: &str) -> String {
     let mut message = String::new();
-    value::escape(&mut message, text.chars());
+    append_xml(&mut message, text);
     format!("<rfc:Error xmlns:rfc=\"{FUNCTIONS}\"><type>{kind}</type><message>{message}</message></rfc:Error>")
 }
 

@@ -1,19 +1,9 @@
 //! Elementary values as SAP's XML has them, for the types that the simulator's functions use.
 
-use std::fmt::Write;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use crate::rfc::record::{self, BLANK};
-
-pub fn escape(out: &mut String, text: impl Iterator<Item = char>) {
-    for character in text {
-        match character {
-            '&' | '<' | '>' | '"' | '\'' | '\0'..' ' => _ = write!(out, "&#{};", u32::from(character)),
-            _ => out.push(character),
-        }
-    }
-}
+use crate::sim::format::append_xml;
 
 /// Appends the text for the bytes of ABAP type `code`.
 pub fn write(out: &mut String, code: &str, bytes: &[u8], decimals: u8, is_padded: bool) {
@@ -41,7 +31,7 @@ pub fn write(out: &mut String, code: &str, bytes: &[u8], decimals: u8, is_padded
         _ if is_padded => encoding_rs::UTF_16LE.decode_without_bom_handling(bytes).0.into(),
         _ => record::text(bytes),
     };
-    escape(out, text.chars());
+    append_xml(out, &text);
 }
 
 /// The `length` bytes for a text, if it fits. No text is the initial value.

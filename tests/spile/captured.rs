@@ -3,10 +3,10 @@
 use datafusion::arrow::array::AsArray;
 use datafusion::prelude::{SessionContext, lit, sha256 as digest};
 use spile::abap::DataType;
-use spile::rfc::record::{self, Reader, tag, utf16};
+use spile::rfc::record::{Reader, tag, utf16};
 use spile::rfc::{Destination, Direction, Pool, Reply, Request, RfcError, Scalar, Value, for_each_line, password};
 
-use crate::scripted::{describe_reply, interface_reply, last_frame, serve, success, table_reply};
+use crate::scripted::{describe_reply, interface_reply, last_frame, lines, serve, success, table_reply};
 
 pub fn file(name: &str) -> Vec<u8> {
     let path = format!("{}/../shared/samples/rfc-wire/{name}", env!("CARGO_MANIFEST_DIR"));
@@ -55,11 +55,6 @@ const IDS: &[(usize, usize)] = &[(40, 48), (78, 80)];
 async fn sha256(bytes: &[u8]) -> String {
     let query = SessionContext::new().read_empty().unwrap().select([digest(lit(bytes)).alias("hash")]).unwrap();
     hex::encode(query.collect().await.unwrap()[0].column(0).as_binary::<i32>().value(0))
-}
-
-fn text_rows(reply: &Reply, name: &str) -> Vec<String> {
-    let table = reply.table(name).unwrap();
-    table.to_vec().unwrap().chunks(table.width()).map(record::text).collect()
 }
 
 fn structure<const N: usize>(fields: [(&str, Value); N]) -> Value {
@@ -291,9 +286,9 @@ async fn a_table_that_was_sent_comes_back_by_its_number() {
     assert_matches(&sent, "tables/rfc_read_table_delta_request", IDS);
     let reply = reply.unwrap();
     let cells = |row: &String| row.split('|').map(str::trim).collect::<Vec<_>>().join("|");
-    let rows: Vec<_> = text_rows(&reply, "DATA").iter().map(cells).collect();
+    let rows: Vec<_> = lines(&reply, "DATA").iter().map(cells).collect();
     assert_eq!(rows, ["000|SAP SE|Walldorf|EUR", "001|SAP SE|Walldorf|EUR"]);
-    let fields = text_rows(&reply, "FIELDS");
+    let fields = lines(&reply, "FIELDS");
     assert_eq!((fields.len(), &fields[1][..42]), (4, &*format!("{:30}000004000025", "MTEXT")));
 }
 

@@ -11,6 +11,8 @@ use serde_json::Value;
 use spile::sim::Simulator;
 use tempfile::TempDir;
 
+use crate::desk::SPILE;
+use crate::peers::python_path;
 use crate::sap::{assert_mentions, generation};
 
 const ACCOUNT: &str = "spiletest";
@@ -60,7 +62,7 @@ impl Cloud {
 
     /// The sorted lines that pyarrow or deltalake prints.
     fn peer(&self, arguments: &[&str]) -> Vec<String> {
-        let mut command = Command::new(std::env::var("SPILE_PYTHON").unwrap_or(".venv/bin/python".into()));
+        let mut command = Command::new(python_path());
         command.args(["tests/peers/cloud.py", self.scheme, &self.port.to_string(), ACCOUNT, KEY]).args(arguments);
         command.env_clear().env("HOME", self.folder.path()).env("AWS_EC2_METADATA_DISABLED", "true");
         outcome(command).unwrap()
@@ -102,7 +104,7 @@ impl Drop for Cloud {
 }
 
 fn spile(folder: &TempDir, variables: Variables, arguments: &[&str]) -> Result<Vec<String>, String> {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_spile"));
+    let mut command = Command::new(SPILE);
     command.args(arguments).current_dir(folder).env_clear().envs(variables);
     command.env("HOME", folder.path()).env("PATH", "/usr/bin:/bin");
     outcome(command)

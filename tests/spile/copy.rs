@@ -1,6 +1,5 @@
 //! `COPY`: its targets, its options, and what a failure leaves behind.
 
-use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use arrow::array::{Int64Array, RecordBatch};
@@ -68,14 +67,8 @@ impl Lake {
 
     /// Every file in the folder and the store, hidden ones too.
     async fn files(&self) -> Vec<String> {
-        fn walk(path: &Path, root: &Path) -> Vec<String> {
-            match path.read_dir() {
-                Ok(entries) => entries.flat_map(|entry| walk(&entry.unwrap().path(), root)).collect(),
-                Err(_) => vec![path.strip_prefix(root).unwrap().display().to_string()],
-            }
-        }
         let mut files: Vec<_> = self.store.list(None).map_ok(|o| o.location.to_string()).try_collect().await.unwrap();
-        files.extend(walk(self.folder.path(), self.folder.path()));
+        files.extend(crate::desk::file_names(self.folder.path()));
         files.sort();
         files
     }

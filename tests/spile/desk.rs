@@ -1,5 +1,6 @@
 //! Runs the `spile` binary in a folder of its own.
 
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use serde_json::Value;
@@ -72,4 +73,15 @@ pub fn finish(child: Child) -> Outcome {
     let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     println!("{stdout}{stderr}"); // CI searches it for passwords.
     Outcome { code: output.status.code(), stdout, stderr }
+}
+
+/// Every file below `folder`, hidden ones too.
+pub fn files(folder: &Path) -> Vec<PathBuf> {
+    let paths = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
+    paths.flat_map(|path| if path.is_dir() { files(&path) } else { vec![path] }).collect()
+}
+
+/// The same as relative paths.
+pub fn file_names(folder: &Path) -> Vec<String> {
+    files(folder).iter().map(|path| path.strip_prefix(folder).unwrap().display().to_string()).collect()
 }

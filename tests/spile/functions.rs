@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{RecordBatch, StringArray};
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
-use datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
 use datafusion::error::Result;
 use datafusion::prelude::SessionContext;
 use spile::Spile;
 use spile::config::Config;
+
+use crate::sap::joined_rows;
 
 pub fn context() -> SessionContext {
     Spile::new(&Config::default()).context().unwrap()
@@ -17,14 +18,7 @@ pub fn context() -> SessionContext {
 
 /// The result with `|` between values and `;` between rows.
 pub async fn rows(context: &SessionContext, sql: &str) -> Result<String> {
-    let options = FormatOptions::new().with_null("NULL");
-    let mut rows = Vec::new();
-    for batch in context.sql(sql).await?.collect().await? {
-        let columns: Vec<_> = batch.columns().iter().map(|c| ArrayFormatter::try_new(c, &options).unwrap()).collect();
-        let row = |row| columns.iter().map(|column| column.value(row).to_string()).collect::<Vec<_>>().join("|");
-        rows.extend((0..batch.num_rows()).map(row));
-    }
-    Ok(rows.join(";"))
+    Ok(joined_rows(context, sql, "|").await?.join(";"))
 }
 
 /// Selects each expression from a table of one row. An expected text after `!` is part of an error.

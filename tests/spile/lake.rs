@@ -17,6 +17,7 @@ use serde_json::Value;
 use spile::lake::table::{Absent, Counts, Format, History, Load, Spec, Table, Write};
 use spile::lake::{Place, Result};
 
+use crate::desk::file_names;
 use crate::sap::{rows_of, sorted};
 
 /// `columns` is like `id Int32; name Utf8`. A row is its cells, joined by commas.
@@ -107,16 +108,7 @@ impl Target {
 
     /// Relative paths, sorted.
     fn files(&self) -> Vec<String> {
-        let (mut files, mut folders) = (Vec::new(), vec![self.path().to_owned()]);
-        while let Some(folder) = folders.pop() {
-            for path in folder.read_dir().unwrap().map(|entry| entry.unwrap().path()) {
-                match path.is_dir() {
-                    true => folders.push(path),
-                    false => files.push(path.strip_prefix(self.path()).unwrap().display().to_string()),
-                }
-            }
-        }
-        sorted(files)
+        sorted(file_names(self.path()))
     }
 
     fn data_files(&self) -> Vec<String> {

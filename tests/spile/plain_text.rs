@@ -1,11 +1,9 @@
 //! Text that looks like syntax stays text, whether it comes from SAP or from a parameter.
 
-use std::path::{Path, PathBuf};
-
 use serde_json::{Value, json};
 use spile::sim::{Fault, Options, Simulator};
 
-use crate::desk::{Desk, SPILE};
+use crate::desk::{Desk, SPILE, files};
 use crate::peers::python;
 use crate::sap::generation;
 
@@ -40,11 +38,6 @@ fn all_rows() -> Value {
     let mut texts = TEXTS;
     texts.sort_unstable();
     texts.into_iter().map(|text| json!({ "id": text, "note": text })).collect()
-}
-
-fn files(folder: &Path) -> Vec<PathBuf> {
-    let paths = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
-    paths.flat_map(|path| if path.is_dir() { files(&path) } else { vec![path] }).collect()
 }
 
 #[test]

@@ -23,7 +23,12 @@ impl Sap {
 
     pub fn with_settings(options: Options, settings: &str) -> Self {
         let sim = Simulator::start(options).unwrap();
-        let spile = Spile::new(&Config::parse(&(sim.config_toml() + settings), None).unwrap());
+        let config = Config::parse(&(sim.config_toml() + settings), None).unwrap();
+        Self::on(sim, &config)
+    }
+
+    pub fn on(sim: Simulator, config: &Config) -> Self {
+        let spile = Spile::new(config);
         Self { context: spile.context().unwrap(), sim, spile }
     }
 
@@ -81,13 +86,17 @@ impl Sap {
 
 /// Each row of the result as its cells, joined by commas.
 pub async fn rows_of(context: &SessionContext, sql: &str) -> Result<Vec<String>> {
+    joined_rows(context, sql, ",").await
+}
+
+pub async fn joined_rows(context: &SessionContext, sql: &str, separator: &str) -> Result<Vec<String>> {
     let format = FormatOptions::new().with_null("NULL");
     let mut rows = Vec::new();
     for batch in context.sql(sql).await?.collect().await? {
         let columns: Vec<_> =
             batch.columns().iter().map(|column| ArrayFormatter::try_new(column, &format).unwrap()).collect();
         let cells = |row| columns.iter().map(|column| column.value(row).to_string()).collect::<Vec<_>>();
-        rows.extend((0..batch.num_rows()).map(|row| cells(row).join(",")));
+        rows.extend((0..batch.num_rows()).map(|row| cells(row).join(separator)));
     }
     Ok(rows)
 }

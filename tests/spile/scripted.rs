@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use spile::rfc::frame::{self, Header, function};
 use spile::rfc::record::{self, tag};
-use spile::rfc::{Destination, Pool};
+use spile::rfc::{Destination, Pool, Reply};
 use spile::sim;
 use tokio::task::JoinHandle;
 
@@ -25,9 +25,20 @@ pub fn destination(port: u16) -> Destination {
 
 /// Runs `script` as the server of the pool returned. Await the handle for its result and its assertions.
 pub fn serve<T: Send + 'static>(script: impl FnOnce(Gateway) -> T + Send + 'static) -> (Pool, JoinHandle<T>) {
+    let (port, server) = listen(script);
+    (Pool::new(destination(port)), server)
+}
+
+/// The same, with the port in place of a pool.
+pub fn listen<T: Send + 'static>(script: impl FnOnce(Gateway) -> T + Send + 'static) -> (u16, JoinHandle<T>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let pool = Pool::new(destination(listener.local_addr().unwrap().port()));
-    (pool, tokio::task::spawn_blocking(move || script(Gateway(listener))))
+    (listener.local_addr().unwrap().port(), tokio::task::spawn_blocking(move || script(Gateway(listener))))
+}
+
+/// The rows of a reply's table, as text.
+pub fn lines(reply: &Reply, name: &str) -> Vec<String> {
+    let table = reply.table(name).unwrap();
+    table.to_vec().unwrap().chunks(table.width()).map(record::text).collect()
 }
 
 pub struct Gateway(pub TcpListener);

@@ -5,10 +5,10 @@ mod data;
 mod odata;
 mod wire;
 
-use std::time::Duration;
-
-use spile::rfc::{Destination, Pool, Reply, Request, RfcError, for_each_line, record};
+use spile::rfc::{Destination, Pool, Request, RfcError, for_each_line, record};
 use spile::sim::{self, Options, Simulator};
+
+use crate::scripted::{destination, lines};
 
 /// A simulator and a connection to it.
 struct Sap {
@@ -17,16 +17,7 @@ struct Sap {
 }
 
 fn connect(sim: &Simulator, password: &str) -> Pool {
-    Pool::new(Destination {
-        way: spile::config::Way::direct("127.0.0.1", sim.port()),
-        client: sim::CLIENT.into(),
-        user: sim::USER.into(),
-        password: password.into(),
-        language: 'E',
-        timeout: Duration::from_secs(60),
-        max_connections: 1,
-        web: None,
-    })
+    Pool::new(Destination { password: password.into(), ..destination(sim.port()) })
 }
 
 /// A small system that doesn't compress, which unoptimised builds are slow at.
@@ -42,11 +33,6 @@ fn request(function: &str, table: &str, fields: &str, condition: &str) -> Reques
 /// A sorted read, where the generation can sort.
 fn read(table: &str, fields: &str, condition: &str) -> Request {
     request("RFC_READ_TABLE", table, fields, condition).text("GET_SORTED", "X", 1)
-}
-
-fn lines(reply: &Reply, name: &str) -> Vec<String> {
-    let table = reply.table(name).unwrap();
-    table.to_vec().unwrap().chunks(table.width()).map(record::text).collect()
 }
 
 impl Sap {

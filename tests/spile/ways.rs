@@ -9,10 +9,10 @@ mod web;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::compute::concat_batches;
+use spile::Config;
 use spile::config::SystemConfig;
 use spile::rfc::{Destination, Pool, Request, RfcError};
 use spile::sim::{Options, Simulator};
-use spile::{Config, Spile};
 
 use crate::sap::{Sap, assert_mentions, generation};
 
@@ -52,8 +52,8 @@ async fn ping(pool: &Pool) -> Result<(), RfcError> {
 
 fn reached(options: Options, keys: &[&str]) -> Sap {
     let sim = Simulator::start(options).unwrap();
-    let spile = Spile::new(&config(&sim, keys));
-    Sap { context: spile.context().unwrap(), sim, spile }
+    let config = config(&sim, keys);
+    Sap::on(sim, &config)
 }
 
 /// Demo tables, a BAPI, and values that XML or padding could change, read in several pages.

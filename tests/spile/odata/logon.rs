@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use spile::Config;
 use spile::sim::{OAUTH_CLIENT, OAUTH_SECRET, Simulator};
-use spile::{Config, Spile};
 
 use super::*;
 use crate::sap::assert_mentions;
@@ -19,8 +19,7 @@ fn web(options: Options, settings: impl FnOnce(&Simulator) -> String) -> Sap {
     let odata = ODataOptions { page_rows: Some(10), ..options.odata.clone() };
     let sim = Simulator::start(Options { scale: 60, odata, ..options }).unwrap();
     let toml = format!("[systems.sim]\nurl = '{}'\nclient = '100'\n{}", sim.url(), settings(&sim));
-    let spile = Spile::new(&Config::parse(&toml, None).unwrap());
-    Sap { context: spile.context().unwrap(), sim, spile }
+    Sap::on(sim, &Config::parse(&toml, None).unwrap())
 }
 
 fn trust(sim: &Simulator) -> String {

@@ -1,13 +1,11 @@
 //! The ways in against bytes recorded from real routers, message servers and systems.
 
-use std::net::TcpListener;
 use std::sync::Arc;
 
 use futures::{SinkExt, StreamExt};
 use spile::Config;
 use spile::config::{Address, Route};
 use spile::rfc::{Pool, Request, RfcError, dial};
-use tokio::task::JoinHandle;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
@@ -16,16 +14,11 @@ use tokio_tungstenite::tungstenite::Message;
 use super::{LOGON, ping, pool_of};
 use crate::captured::file;
 use crate::sap::assert_mentions;
-use crate::scripted::Gateway;
+use crate::scripted::listen;
 
 /// A captured NI message without its length.
 fn message(name: &str) -> Vec<u8> {
     file(name)[4..].into()
-}
-
-fn script<T: Send + 'static>(script: impl FnOnce(Gateway) -> T + Send + 'static) -> (u16, JoinHandle<T>) {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    (listener.local_addr().unwrap().port(), tokio::task::spawn_blocking(move || script(Gateway(listener))))
 }
 
 fn pool(keys: &str) -> Pool {
@@ -40,7 +33,7 @@ async fn routes_match_the_captured_ones_and_both_answers_are_understood() {
         ("", "router/ni_route_payload.bin", "router/ni_pong_route_accepted.bin"),
         ("/W/s3cr3tp4s", "router/ni_route_password_payload.bin", "router/ni_rterr_route_denied.bin"),
     ] {
-        let (port, router) = script(move |router| router.accept().answer(&message(answer)));
+        let (port, router) = listen(move |router| router.accept().answer(&message(answer)));
         match dial(&target, &Route::parse(&format!("/H/127.0.0.1/S/{port}{password}")).unwrap()).await {
             Ok(_) => assert_eq!(password, ""),
             Err(error) => assert_mentions(&error.to_string(), &["route permission denied (203.0.113.42", "-94"]),
@@ -57,7 +50,7 @@ async fn routes_match_the_captured_ones_and_both_answers_are_understood() {
 #[ignore = "needs ../shared"]
 async fn the_message_server_is_asked_as_captured_and_its_server_is_dialled() {
     // A router keeps the captured host from being dialled.
-    let (port, server) = script(|router| {
+    let (port, server) = listen(|router| {
         let mut peer = router.accept();
         peer.answer(&message("router/ni_pong_route_accepted.bin"));
         let attach = peer.answer(&message("message-server/sapms_attach_reply.bin"));

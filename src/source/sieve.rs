@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, Scalar, StringArray};
 use arrow::compute::kernels::{cmp, comparison};
 use arrow::compute::{
-    CastOptions, and, and_not, cast_with_options, filter_record_batch, not, or, prep_null_mask_filter,
+    CastOptions, and, and_not, cast_with_options, filter_record_batch, is_not_null, not, or, prep_null_mask_filter,
 };
 use arrow::error::ArrowError;
 
@@ -50,7 +50,9 @@ impl Sieve {
         let all = |value| BooleanArray::from(vec![value; batch.num_rows()]);
         let mut result = all(true);
         for (name, field, ranges) in self.ranges() {
+            // No two timestamps that a selection can tell apart read alike.
             let stored = batch.column_by_name(&format!("{name}{STORED_SUFFIX}"));
+            let stored = stored.filter(|_| field.data_type != DataType::UtcLong);
             let column = &padded(stored.unwrap_or(batch.column(batch.schema_ref().index_of(name)?)), field);
             let any = |excludes| {
                 let mut tests = ranges.iter().filter(|range| range.excludes == excludes);
@@ -59,8 +61,7 @@ impl Sieve {
             let included = if ranges.iter().all(|range| range.excludes) { all(true) } else { any(false)? };
             let mut passes = and_not(&included, &any(true)?)?;
             if let Some(deletions) = deletions.filter(|_| !field.key) {
-                let is_filled = definite(cmp::neq(column, &value(column, &field.initial_text())?)?);
-                passes = or(&passes, &and_not(deletions, &is_filled)?)?;
+                passes = or(&passes, &and_not(deletions, &is_filled(column, field)?)?)?;
             }
             result = and(&result, &passes)?;
         }
@@ -74,6 +75,14 @@ fn padded(column: &ArrayRef, field: &Field) -> ArrayRef {
     match texts.filter(|texts| texts.iter().flatten().any(|text| text.len() < length)) {
         Some(texts) => Arc::new(StringArray::from_iter(texts.iter().map(|text| Some(format!("{:0>length$}", text?))))),
         None => column.clone(),
+    }
+}
+
+fn is_filled(column: &ArrayRef, field: &Field) -> Result<BooleanArray, ArrowError> {
+    match (column.as_boolean_opt(), field.data_type) {
+        (Some(flags), _) => Ok(definite(flags.clone())),
+        (None, DataType::UtcLong) => is_not_null(column),
+        (None, _) => cmp::neq(column, &value(column, &field.initial_text())?).map(definite),
     }
 }
 

@@ -56,6 +56,26 @@ async fn explain_shows_the_condition_or_why_there_is_none() {
 }
 
 #[tokio::test]
+async fn a_range_of_text_finds_the_same_rows_however_the_database_sorts() {
+    let rows = ["1,10", "2,A1", "3,Aa", "4,M1", "5,Ma", "6,P", "7,_", "8,a"];
+    let cases = [
+        ("t >= 'M'", "45678", ""),
+        ("t > 'AM' AND t < 'b'", "345678", ""),
+        ("t BETWEEN 'AM' AND 'N'", "345", "T >= 'A' AND T <= 'N'"),
+        ("t BETWEEN 'M1' AND 'P'", "456", "T >= 'M1' AND T <= 'P'"),
+        ("t > '10'", "2345678", "T > '10'"),
+    ];
+    for linguistic_collation in [false, true] {
+        let sap = Sap::new(Options { linguistic_collation, ..generation(3) });
+        let sap = sap.table("ZT", &["ID,X,NUMC,1,0", "T,,CHAR,4,0"], &rows);
+        for (filter, ids, sent) in cases {
+            assert_eq!(sap.sorted(&format!("SELECT id FROM sim.zt WHERE {filter}")).await.concat(), ids, "{filter}");
+            assert_eq!(sap.reads("ZT").pop().unwrap().condition, sent);
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_number_finds_its_padded_text() {
     let sap =
         Sap::new(generation(3)).table("ZY", &["ID,X,CHAR,1,0", "GJAHR,,NUMC,4,0"], &["A,2024", "B,0007", "C,2025"]);

@@ -1,6 +1,7 @@
 //! Random filters under random date rules give the same rows with pushdown as without, and SAP never dumps.
 
 use fastrand::Rng;
+use spile::sim::Options;
 
 use crate::sap::{Sap, generation};
 
@@ -59,6 +60,7 @@ const COLUMNS: [Column; 7] = [
             "'A'",
             "'A '",
             "'AB'",
+            "'M'",
             "'a'",
             "' A'",
             "'1000'",
@@ -102,7 +104,7 @@ const COLUMNS: [Column; 7] = [
     ),
     Column(
         "M,,TIMS,6,0",
-        &["000000", "\\N", "000001", "120000", "235959", "240000", "250000", "120060"],
+        &["000000", "\\N", "000001", "120000", "235959", "240000", "250000", "120060", " "],
         &["TIME '00:00:00'", "TIME '12:00:00'", "TIME '12:00:00.5'", "TIME '23:59:59'", "'00:00:01'"],
     ),
     Column("D,,DATS,8,0", DATES, &[]),
@@ -162,7 +164,7 @@ async fn pushdown_changes_no_answer(number: u8) {
     let fields: Vec<_> = ["ID,X,NUMC,2,0"].into_iter().chain(COLUMNS.iter().map(|column| column.0)).collect();
     let row = |id| format!("{id:02},{}", COLUMNS.each_ref().map(|column| pick(&mut random, column.1)).join(","));
     let rows: Vec<_> = (0..ROWS).map(row).collect();
-    let sap = Sap::new(generation(number)).table("ZP", &fields, &rows);
+    let sap = Sap::new(Options { linguistic_collation: number == 2, ..generation(number) }).table("ZP", &fields, &rows);
     sap.rows("SET datafusion.execution.target_partitions = 1").await;
 
     for rule_set in 0..RULE_SETS {

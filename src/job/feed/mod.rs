@@ -2,6 +2,7 @@
 
 mod changes;
 mod deltaq;
+mod hierarchies;
 mod incremental;
 mod odata;
 mod odp;

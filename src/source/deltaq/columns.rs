@@ -43,7 +43,6 @@ impl Extraction {
         Arc::new(Schema::new(Vec::from_iter(own.chain(stored.iter().map(|field| field.stored_field())).chain(added))))
     }
 
-    /// `layout` has every field of the DataSource, or of a hierarchy's segment.
     pub(super) async fn columns(
         &self,
         layout: &Layout,
@@ -66,17 +65,18 @@ impl Extraction {
                 ),
             })?);
         }
-        let decoded =
-            [(fields, false), (stored, true), (&currencies, false)].into_iter().flat_map(|(fields, as_key)| {
-                fields
-                    .iter()
-                    .map(move |&field| (field.clone(), layout.slot(&field.name).expect("it was compared"), as_key))
-            });
+        let mut decoded = Vec::new();
+        for (fields, as_key) in [(fields, false), (stored, true), (&currencies, false)] {
+            for &field in fields {
+                let lacking = || self.obsolete(&format!("a segment of its transfer structure lacks {}", field.name));
+                decoded.push((field.clone(), layout.slot(&field.name).ok_or_else(lacking)?, as_key));
+            }
+        }
         Ok(Columns {
             layout: layout.clone(),
             schema: self.schema_of(fields, stored),
             source: self.datasource.name.clone(),
-            decoded: decoded.collect(),
+            decoded,
             presented: fields.len(),
             shown: fields.len() + stored.len(),
             currencies: if currencies.is_empty() {

@@ -44,7 +44,7 @@ impl Target<'_> {
         let ranges = intervals.into_iter().map(|(low, high)| self.range(low, high));
         Some(Condition::any(ranges.chain([blank, null])))
             .filter(|condition| *condition != Condition::TRUE)
-            .ok_or("the value can't be sent, or only digits and A to Z sort alike in every database")
+            .ok_or("the value can't be sent, or databases differ in what they sort before it")
     }
 
     fn range(&self, low: Bound<&Value>, high: Bound<&Value>) -> Condition {
@@ -73,7 +73,11 @@ impl Target<'_> {
             {
                 self.like(&format!("{text}%")).unwrap_or(Condition::TRUE)
             }
-            _ => Condition::all([side(low, GreaterOrEqual, Greater), side(high, LessOrEqual, Less)]),
+            _ => {
+                let start = sure_start(low, high).filter(|_| field.data_type == DataType::Char);
+                let low = start.as_ref().map_or(low, Bound::Included);
+                Condition::all([side(low, GreaterOrEqual, Greater), side(high, LessOrEqual, Less)])
+            }
         }
     }
 
@@ -118,4 +122,19 @@ impl Target<'_> {
         let like = Condition::Like { field: field.name.clone(), pattern: sent, escape };
         Ok(Condition::any([like, self.null_if(initial_passes)]))
     }
+}
+
+/// The start of `low` that no text of the range precedes in any database, unless that is all of it.
+///
+/// A database that sorts like a dictionary puts `a` and `Ä` before `M`. So a letter stays only where `high` leaves no
+/// room for those: in the start that the bounds share, and in the place after it.
+fn sure_start(low: Bound<&Value>, high: Bound<&Value>) -> Option<Value> {
+    let [low, high] = [low, high].map(|bound| match bound {
+        Bound::Included(Value::Text(text)) | Bound::Excluded(Value::Text(text)) => text.as_str(),
+        _ => "",
+    });
+    let shared = low.bytes().zip(high.bytes()).take_while(|(low, high)| low == high).count();
+    let hemmed = shared + usize::from(high.as_bytes().get(shared).is_some_and(|&byte| byte <= b'Z'));
+    let end = low.char_indices().find(|&(at, letter)| at >= hemmed && !letter.is_ascii_digit())?.0;
+    Some(Value::Text(low[..end].into()))
 }

@@ -70,6 +70,14 @@ pub(super) struct Plan {
 impl Read {
     pub fn new(entities: Arc<Entities>, columns: Vec<usize>, options: ReadOptions) -> Self {
         let set = entities.set();
+        // Whether a service sends stored or true amounts is not published, and to move a point twice would be wrong.
+        if options.adjust_currency_decimals && set.properties.iter().any(|property| !property.unit.is_empty()) {
+            entities.service.system.report.notice(format!(
+                "the amounts of {} stay as the service sends them, since adjust_currency_decimals does not apply to \
+                 OData; if they are as stored, use sap_amount(value, currency)",
+                set.name
+            ));
+        }
         Self {
             columns,
             stored: Vec::new(),

@@ -18,8 +18,9 @@ impl Entities {
         let mut sieve = Sieve::default();
         for selection in selections {
             let property = &self.set().properties[self.column(&selection.field).map_err(|error| error.to_string())?];
-            let [low, high] = [&selection.low, &selection.high].map(|value| respelled(property, value));
-            sieve.add(&property.field, &Selection { low: low?, high: high?, ..selection.clone() })?;
+            let low = respelled(property, &selection.low)?;
+            let high = if selection.high.is_empty() { String::new() } else { respelled(property, &selection.high)? };
+            sieve.add(&property.field, &Selection { low, high, ..selection.clone() })?;
         }
         Ok(sieve)
     }
@@ -70,9 +71,9 @@ fn respelled(property: &Property, value: &str) -> Result<String, String> {
     let refused = |form| format!("{} takes {form}, not '{value}'", property.field.name);
     Ok(match (&property.edm, value.to_ascii_lowercase().as_str()) {
         (Edm::Binary | Edm::Json | Edm::Complex(_), _) => return Err(refused("no selection")),
-        (_, "") => String::new(),
+
         (Edm::Boolean, "x" | "true") => "true".into(),
-        (Edm::Boolean, "false") => "false".into(),
+        (Edm::Boolean, "" | "false") => "false".into(),
         (Edm::Boolean, _) => return Err(refused("true or false")),
         (Edm::Timestamp, _) => {
             let moment =

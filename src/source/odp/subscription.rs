@@ -99,6 +99,10 @@ impl Odp {
 
     /// Of `names`, one for each ODP of the service, this one's. SAP shortens long names, as in `TDeltFor<odp>`.
     fn own<'a>(&self, names: Vec<&'a str>, usual: &str) -> Option<&'a str> {
+        // One without a delta has none, however alike another's are named.
+        if !self.has_delta() {
+            return None;
+        }
         let odp = self.name().split_once("Of").map_or(self.name(), |(_, odp)| odp);
         let stems = [("SubscribedTo", self.name()), ("TerminateDeltasFor", self.name()), ("TDeltFor", odp)];
         let is_ours =

@@ -256,3 +256,14 @@ async fn hierarchies_land_flattened_in_the_language_asked_for() {
     nightly.jobs = nightly.jobs.replace("'REGIONS'", "'  REGIONS'");
     assert_mentions(&nightly.error("centers", &[]).await, &["Hierarchy   REGIONS was not found"]);
 }
+
+#[tokio::test]
+async fn deletes_spare_the_hierarchies_of_other_runs() {
+    let mut nightly = nightly(packets_of(5));
+    nightly.jobs = "[jobs.centers]\ndeltaq = { datasource = '0COSTCENTER_0101_HIER' }\nto = 'centers'
+        hierarchy_name = '@Name'\nwrite = 'merge'\ndeletes = true"
+        .into();
+    nightly.run("centers", &["@Name=FUNCTIONS"]).await;
+    assert_eq!(nightly.run("centers", &["@Name=REGIONS"]).await.counts.deleted, 0);
+    assert_eq!(nightly.rows("SELECT DISTINCT hierarchy_name FROM lake.centers").await, ["FUNCTIONS", "REGIONS"]);
+}

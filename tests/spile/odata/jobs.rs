@@ -58,6 +58,39 @@ async fn timestamps_select_and_every_type_can_be_merged() {
 }
 
 #[tokio::test]
+async fn a_timestamp_in_the_key_and_an_unset_flag_select() {
+    let model = model(2, r#"sap:pageable="false""#, &["At DateTime", "Open Boolean"])
+        .replace("</Key>", r#"<PropertyRef Name="At"/></Key>"#);
+    let body = r#"{"d":{"results":[{"Id":"a","At":"2024-01-30T23:59:59","Open":false},
+        {"Id":"b","At":"2024-01-31T00:00:00","Open":false},{"Id":"c","At":"2024-01-31T00:00:00","Open":true}]}}"#;
+    let selections = "selections = [{ field = 'At', option = 'GE', low = '20240131' }, { field = 'Open', low = '' }]";
+    let job = format!("{THINGS_JOB}write = 'merge'\n{selections}");
+    let nightly = Nightly::on(scripted(model, move |_| reply(200, body)), &job);
+    nightly.run("things", &[]).await;
+    assert_eq!(nightly.rows("SELECT id FROM lake.things").await, ["b"]);
+}
+
+#[tokio::test]
+async fn a_log_of_changes_is_selected_by_timestamps_and_flags() {
+    let model = model(2, r#"sap:change-tracking="true""#, &["At DateTime", "Open Boolean", "ODQ_CHANGEMODE String"]);
+    let mut pages = [
+        "",
+        r#"{"Id":"a","At":"2024-02-01T00:00:00","Open":true,"ODQ_CHANGEMODE":"C"},
+        {"Id":"b","At":"2024-01-01T00:00:00","Open":true,"ODQ_CHANGEMODE":"D"},
+        {"Id":"c","At":null,"Open":false,"ODQ_CHANGEMODE":"D"}"#,
+    ]
+    .into_iter()
+    .zip(1..)
+    .map(|(rows, token)| format!(r#"{{"d":{{"results":[{rows}],"__delta":"Things?!deltatoken='D{token}'"}}}}"#));
+    let selections = "selections = [{ field = 'At', option = 'GE', low = '20240131' }, { field = 'Open', low = 'X' }]";
+    let job = format!("{}update_mode = 'D'\nwrite = 'append'\n{selections}", THINGS_JOB.replace("odata =", "odp ="));
+    let nightly = Nightly::on(scripted(model, move |_| reply(200, pages.next().unwrap())), &job);
+    nightly.run("things", &[]).await;
+    nightly.run("things", &[]).await;
+    assert_eq!(nightly.rows("SELECT id FROM lake.things").await, ["a", "c"]);
+}
+
+#[tokio::test]
 async fn digits_are_selected_with_or_without_their_leading_zeros() {
     let body = r#"{"d":{"results":[{"Id":"a","Item":"9"},{"Id":"b","Item":"20"},{"Id":"c","Item":"000030"},{"Id":"d","Item":"200"}]}}"#;
     let sap = serving(&[r#"Item String MaxLength="6" sap:display-format="NonNegative""#], body);

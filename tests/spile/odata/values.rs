@@ -238,3 +238,14 @@ fn no_cut_is_taken_for_a_page_and_no_damage_panics() {
         }
     }
 }
+
+#[tokio::test]
+async fn amounts_are_never_adjusted_and_the_user_is_told() {
+    let body = r#"{"d":{"results":[{"Id":"1","Net":"100.00","Cur":"JPY"}]}}"#;
+    let sap = serving(&[r#"Net Decimal Precision="9" Scale="2" sap:unit="Cur""#, "Cur String"], body);
+    for adjusts in [false, true] {
+        sap.set("adjust_currency_decimals", adjusts).await;
+        assert_eq!(sap.rows(&format!("SELECT net FROM {THINGS}")).await, ["100.00"]);
+        assert_eq!(sap.spile.report().take_notices().concat().contains("stay as the service sends them"), adjusts);
+    }
+}

@@ -43,6 +43,18 @@ async fn a_new_initial_load_replaces_sums_and_does_not_add_to_them() {
 }
 
 #[tokio::test]
+async fn no_full_load_goes_between_two_deltas_that_add() {
+    let nightly = docs("ADDD", "");
+    nightly.run("docs", &[]).await;
+    change(&nightly, 1);
+    for write in ["write=merge", "write=replace"] {
+        assert_mentions(&nightly.error("docs", &["update_mode=F", write, "format=delta"]).await, &["holds the sums"]);
+    }
+    nightly.run("docs", &[]).await;
+    assert_current(&nightly).await;
+}
+
+#[tokio::test]
 async fn append_keeps_every_image_in_order() {
     let nightly = docs("ABR", "write = 'append'\ncolumns = ['ID', 'PRICE']");
     nightly.run("docs", &[]).await;

@@ -159,3 +159,21 @@ async fn a_source_without_a_delta_is_read_in_full_only() {
     );
     assert_eq!(nightly.rows("SELECT * FROM lake.docs").await, nightly.sap.sorted("SELECT kunnr FROM sim.kna1").await);
 }
+
+#[tokio::test]
+async fn a_source_without_a_delta_does_not_end_the_subscription_of_its_neighbour() {
+    let nightly = docs("ABR", "");
+    nightly.run("docs", &[]).await;
+    let model = r#"<Edmx><DataServices><Schema Namespace="Z">
+        <EntityType Name="Row"><Property Name="ID" Type="Edm.String"/></EntityType>
+        <EntityContainer><EntitySet Name="EntityOfZDOCS" EntityType="Z.Row" change-tracking="true"/>
+        <EntitySet Name="EntityOfZTEXTS" EntityType="Z.Row"/>
+        <FunctionImport Name="SubscribedToEntityOfZDOCS" ReturnType="Z.ChangeTrackingDetails"/>
+        <FunctionImport Name="TerminateDeltasForEntityOfZDOCS" ReturnType="Z.SubscriptionTerminationDetails"/>
+        </EntityContainer></Schema></DataServices></Edmx>"#;
+    let reply = spile::sim::ODataFault::Reply { status: 200, headers: Vec::new(), body: model.into() };
+    nightly.sap.sim.on_odata(move |_, request| request.path.ends_with("$metadata").then(|| reply.clone()));
+    let done = unsubscribe(&nightly, &["odp.entity_set=EntityOfZTEXTS", "to=texts"], true).await.unwrap();
+    assert_mentions(&done, &["did not exist"]);
+    assert_eq!(tokens(&nightly).len(), 1);
+}

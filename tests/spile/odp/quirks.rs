@@ -3,6 +3,7 @@
 use spile::sim::{DeltaLink, ODataFault};
 
 use super::*;
+use crate::jobs::faulty_store::Death;
 use crate::odata::samples::file;
 use crate::sap::assert_mentions;
 
@@ -117,6 +118,32 @@ async fn a_failed_initialisation_is_made_again_unless_a_stranger_has_come_since(
     unsubscribe(&nightly, &["to=theirs"], true).await.unwrap();
     nightly.run("docs", &["to=theirs"]).await;
     assert_mentions(&nightly.error("docs", &[]).await, &["someone else's"]);
+}
+
+#[tokio::test]
+async fn a_run_that_died_before_its_first_token_takes_no_later_subscription_for_its_own() {
+    let died = async || {
+        let nightly = docs("ABR", "");
+        // It dies at the first write after SAP has subscribed it.
+        for write in 1.. {
+            nightly.try_run("docs", &[], Some(Death { write, takes_effect: false, recovers: false })).await;
+            if !tokens(&nightly).is_empty() {
+                break;
+            }
+        }
+        nightly
+    };
+    let (alone, nightly) = (died().await, died().await);
+    alone.run("docs", &[]).await;
+    assert_current(&alone).await;
+
+    nightly.sap.sim.set_clock((chrono::Utc::now() + chrono::TimeDelta::minutes(5)).into());
+    unsubscribe(&nightly, &["to=theirs"], true).await.unwrap();
+    nightly.run("docs", &["to=theirs"]).await;
+    change(&nightly, 1);
+    assert_mentions(&nightly.error("docs", &[]).await, &["someone else's"]);
+    assert!(unsubscribe(&nightly, &[], false).await.is_err());
+    assert_eq!(nightly.counts("docs", &["to=theirs"]).await, [1, 1, 1, 0]);
 }
 
 #[tokio::test]

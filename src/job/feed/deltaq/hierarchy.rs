@@ -3,15 +3,11 @@
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use serde_json::Value;
 
 use crate::job::feed::Reading;
 use crate::job::settings::{DeltaqSource, Hierarchies, Write};
-use crate::job::shape::Offer;
 use crate::job::{Result, Run};
-use crate::lake::table::{Absent, Rows};
 use crate::source::deltaq::{DataSource, Extraction, HierarchyChoice, Settings};
-use crate::source::hierarchy::{HIERARCHY_NAME, Hierarchy};
 
 impl DeltaqSource {
     pub(super) async fn hierarchies(
@@ -33,12 +29,10 @@ impl DeltaqSource {
         };
         let extractions = wanted.names.iter().map(extraction).collect::<Result<Vec<_>>>()?;
         let schema = extractions[0].schema().await?;
-        let (key, needed) = (Hierarchy::key(wanted.shape, &schema), [HIERARCHY_NAME.into()]);
-        let offer = Offer { name: &source.name, schema: &schema, key: &key, needed: &needed, rows: Rows::Checked };
+
         let batches =
             stream::iter(extractions).flat_map(move |it| it.read_in_full(request_id.clone())).err_into().boxed();
-        let is_window = run.job.write != Write::Replace && !run.job.deletes;
-        Ok(Reading { shape: run.shape(offer).await?, batches, is_window })
+        wanted.reading(run, &source.name, &schema, batches).await
     }
 
     pub(super) async fn load_hierarchies(
@@ -52,9 +46,7 @@ impl DeltaqSource {
         if run.is_dry {
             return Ok(());
         }
-        let Reading { shape, batches, .. } = self.hierarchies(run, source, wanted, self.request_id.clone()).await?;
-        let landing = run.begin(&shape, Value::Null).await?;
-        landing.write_all(batches).await?;
-        run.commit(landing, Absent { all: run.job.deletes, ..Absent::default() }, None).await
+        let reading = self.hierarchies(run, source, wanted, self.request_id.clone()).await?;
+        wanted.land(run, reading).await
     }
 }

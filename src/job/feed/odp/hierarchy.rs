@@ -2,20 +2,17 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, StringArray};
-use futures::StreamExt;
-use futures::stream::{self, BoxStream};
-use serde_json::Value;
+use arrow::array::RecordBatch;
+use futures::{StreamExt, stream};
 
 use super::plan::{dates, is_tested_as_stored, places};
 use crate::abap::{ReadOptions, STORED_SUFFIX, Selection};
 use crate::job::feed::Reading;
-use crate::job::settings::{Hierarchies, OdpSource, Write};
-use crate::job::shape::{Offer, Shape};
+use crate::job::settings::{Hierarchies, OdpSource};
 use crate::job::{Error, Result, Run};
-use crate::lake::table::{Absent, Rows};
+
 use crate::source::Read;
-use crate::source::hierarchy::{self, HIERARCHY_NAME, Hierarchy};
+use crate::source::hierarchy::{self, Hierarchy};
 use crate::source::images::{CHANGE_MODE, ENTITY_COUNTER};
 use crate::source::odp::Odp;
 use crate::source::sieve::Sieve;
@@ -123,14 +120,11 @@ pub async fn reading(
     run.identify(run.identity().clone().with_rules(&options))?;
     let segments = Arc::new(Segments::new(source, wanted, run, odp, options)?);
     let schema = segments.shaped(None).await?.schema();
-    let (key, needed) = (Hierarchy::key(wanted.shape, &schema), [HIERARCHY_NAME.into()]);
-    let offer = Offer { name: odp.name(), schema: &schema, key: &key, needed: &needed, rows: Rows::Checked };
-    let shape: Shape = run.shape(offer).await?;
-    let batches: BoxStream<_> = Box::pin(stream::iter(wanted.names.clone()).then(move |name| {
+    let batches = stream::iter(wanted.names.clone()).then(move |name| {
         let segments = segments.clone();
         async move { segments.shaped(Some(&name)).await }
-    }));
-    Ok(Reading { shape, batches, is_window: run.job.write != Write::Replace })
+    });
+    wanted.reading(run, odp.name(), &schema, batches.boxed()).await
 }
 
 pub async fn run(
@@ -140,19 +134,7 @@ pub async fn run(
     odp: &Odp,
     options: ReadOptions,
 ) -> Result<()> {
-    let Reading { shape, batches, .. } = reading(source, wanted, run, odp, options).await?;
+    let reading = reading(source, wanted, run, odp, options).await?;
     run.step(format!("the hierarchies {} of {}", wanted.names.join(", "), odp.name()));
-    if run.is_dry {
-        return Ok(());
-    }
-    let landing = run.begin(&shape, Value::Null).await?;
-    landing.write_all(batches).await?;
-    // The target may hold hierarchies that other runs have named.
-    let mut absent = Absent::default();
-    if run.job.deletes {
-        let names: ArrayRef = Arc::new(StringArray::from(wanted.names.clone()));
-        let names = RecordBatch::try_from_iter([(HIERARCHY_NAME, names)])?;
-        absent.parents = Some(landing.keys(&names.schema(), stream::iter([Ok::<_, Error>(names)])).await?);
-    }
-    run.commit(landing, absent, None).await
+    if run.is_dry { Ok(()) } else { wanted.land(run, reading).await }
 }

@@ -1,5 +1,6 @@
 //! The first run of a delta job, which subscribes.
 
+use chrono::Utc;
 use futures::{StreamExt, stream};
 use serde_json::Value;
 
@@ -36,16 +37,19 @@ pub async fn initialise(run: &mut Run, plan: &Plan, before: &Standing, lands_row
         run.warn("the initial load is appended to the rows that the target already has".into());
     }
     let stored = |stage, numbered| Some(Stored::of(&Position { stage, numbered }));
-    run.claim(stored(Stage::Initialising { token: None }, numbered)).await?;
+    let earlier = before.tokens().last().filter(|_| before.is_taken()).map(|token| token.id.clone());
+    run.claim(stored(Stage::Initialising { token: earlier, asked_at: Some(Utc::now()) }, numbered)).await?;
     let read = plan.odp.initial_load(&plan.read);
     let mut pages = if lands_rows { read } else { Read { columns: Vec::new(), stored: Vec::new(), ..read } }.pages();
     let first = pages.next().await;
 
     // From here on, the subscription can be told from any other by its token.
     if let Ok(now) = plan.odp.standing().await {
-        let token = initial_token(before, &now);
-        let stage = if now.is_subscribed == Some(false) { Stage::Unsubscribed } else { Stage::Initialising { token } };
-        if matches!(first, Some(Err(_))) || matches!(stage, Stage::Initialising { token: Some(_) }) {
+        let stage = match initial_token(before, &now) {
+            _ if now.is_subscribed == Some(false) => matches!(first, Some(Err(_))).then_some(Stage::Unsubscribed),
+            token => token.is_some().then_some(Stage::Initialising { token, asked_at: None }),
+        };
+        if let Some(stage) = stage {
             run.claim(stored(stage, numbered)).await?;
         }
     }

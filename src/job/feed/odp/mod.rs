@@ -89,7 +89,7 @@ impl OdpSource {
         }
         if let Some(Position { stage: Stage::Following(Following { last, selections, .. }), .. }) = &mut position {
             delta::check_selections(run, selections, plan)?;
-            if job.write.needs_key() && plan.changes.accumulates() {
+            if job.write != Write::Append && plan.changes.images.is_additive() {
                 return Err(Error::Refused(format!(
                     "{} holds the sums of a delta, so the next delta would add changes that a full load has brought \
                      already; give the full load another `to`",

@@ -2,9 +2,13 @@
 
 use std::fmt;
 
+use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 
 use crate::source::odp::{Standing, Token};
+
+/// How far the time on a token may lie from the request that made it, the difference of the two clocks included.
+const SAME_MOMENT: TimeDelta = TimeDelta::minutes(1);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Position {
@@ -19,9 +23,11 @@ pub enum Stage {
     #[default]
     Unsubscribed,
     /// Stored before SAP is asked, so that the run after a failed one can tell the subscription from a stranger's.
-    /// `token` is added once SAP has told it.
     Initialising {
+        /// That of the job's last initial load which SAP has told of.
         token: Option<String>,
+        /// When a load was asked for whose token is not known.
+        asked_at: Option<DateTime<Utc>>,
     },
     Following(Following),
 }
@@ -66,12 +72,22 @@ impl Stage {
         !standing.is_taken()
             || match self {
                 Self::Unsubscribed => false,
-                Self::Initialising { token: None } => newest.is_none_or(|newest| newest.is_initial),
-                Self::Initialising { token: Some(ours) } => newest.is_none_or(|newest| newest.id == *ours),
+                Self::Initialising { token, asked_at } => match newest {
+                    Some(newest) => {
+                        token.as_ref() == Some(&newest.id) || asked_at.is_some_and(|at| answers(newest, at))
+                    }
+                    None => standing.history.is_some(),
+                },
                 // With no token in the history, ours has expired and nobody else has one.
                 Self::Following(following) => newest.is_none() || standing.after(&following.token).is_some(),
             }
     }
+}
+
+/// Whether `token` starts an initial load that was asked for at `moment`. SAP does not record who asked.
+fn answers(token: &Token, moment: DateTime<Utc>) -> bool {
+    let created = token.created.parse::<DateTime<Utc>>();
+    token.is_initial && created.is_ok_and(|created| (created - moment).abs() <= SAME_MOMENT)
 }
 
 /// The entries of `now` that `before` lacks.

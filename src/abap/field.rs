@@ -98,3 +98,22 @@ pub struct Field {
     /// The table and field that hold this field's currency or unit.
     pub reference: Option<(String, String)>,
 }
+
+impl Field {
+    /// A field of which no more is known.
+    pub fn new(name: &str, data_type: DataType, type_code: &str, length: usize) -> Self {
+        Self {
+            name: name.into(),
+            data_type,
+            type_code: type_code.into(),
+            length,
+            decimals: 0,
+            output_length: length,
+            key: false,
+            text: String::new(),
+            data_element: String::new(),
+            conversion_exit: String::new(),
+            reference: None,
+        }
+    }
+}

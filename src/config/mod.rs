@@ -3,10 +3,12 @@
 mod address;
 mod deltaq;
 mod entry;
+mod files;
 mod http;
 mod ini;
 mod keys;
 mod password;
+mod spelling;
 mod system;
 pub(crate) mod units;
 mod variables;
@@ -14,15 +16,16 @@ mod way;
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
-
-use encoding_rs_io::DecodeReaderBytesBuilder;
 
 pub use address::{Address, Hop, Route};
 pub use deltaq::{DeltaqConfig, Name, Profile, Registration};
 pub use entry::{Entry, Value};
+pub(crate) use files::{expand_home, read_text};
 pub use http::{HttpConfig, OAuthConfig};
+use spelling::unknown_key;
+pub(crate) use spelling::{guess, near_names};
 pub use system::SystemConfig;
 pub(crate) use system::language;
 pub use way::{Classic, Gateway, LogonGroup, Protection, Server, Snc, Way};
@@ -124,45 +127,6 @@ pub(crate) fn memory_limit(text: &str) -> Result<u64, &'static str> {
     units::bytes(text.trim())
         .filter(|&bytes| bytes >= LEAST_MEMORY)
         .ok_or("takes a size of at least 64MB, such as \"2GB\"")
-}
-
-/// Reads a leading `~/` as the home folder.
-pub(crate) fn expand_home(path: &str) -> PathBuf {
-    match (path.strip_prefix("~/"), std::env::home_dir()) {
-        (Some(rest), Some(home)) => home.join(rest),
-        _ => path.into(),
-    }
-}
-
-/// UTF-8, or UTF-16 with a byte order mark.
-pub(crate) fn read_text(bytes: impl Read) -> io::Result<String> {
-    io::read_to_string(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes))
-}
-
-/// Up to three of `known` that `word` may be a slip for, the likeliest first.
-pub(crate) fn near_names<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
-    let word = word.to_lowercase();
-    let distance = |name: &str| strsim::damerau_levenshtein(&word, &name.to_lowercase());
-    let mut near: Vec<_> = known.into_iter().map(|name| (distance(name), name)).collect();
-    near.sort_unstable();
-    near.dedup();
-    let limit = near.first().map_or(0, |&(best, _)| best.min(word.len().div_ceil(3)));
-    near.into_iter().take_while(|&(distance, _)| distance <= limit).take(3).map(|(_, name)| name).collect()
-}
-
-/// How a message about an unknown `word` ends: with the nearest of `known`, or else with all of them.
-pub(crate) fn guess<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    let known = Vec::from_iter(known);
-    match (near_names(word, known.iter().copied()).first(), &known[..]) {
-        (Some(near), _) => format!("; did you mean {near}?"),
-        (None, []) => String::new(),
-        (None, [only]) => format!("; there is only {only}"),
-        (None, _) => format!("; there are {}", known.join(", ")),
-    }
-}
-
-fn unknown_key(key: &str, known: &[&str]) -> String {
-    format!("unknown key {key}{}", guess(key, known.iter().copied()))
 }
 
 fn environment<'a>(root: &'a Entry, name: &str) -> Result<&'a Entry, ConfigError> {

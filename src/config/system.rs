@@ -58,9 +58,9 @@ impl SystemConfig {
         self.password.resolve().map_err(|problem| ConfigError(format!("[systems.{}]: {problem}", self.name)))
     }
 
-    /// Whether SNC's credentials stand in for a password in function calls.
+    /// Whether SNC's credentials, a certificate or a token stand in for user and password.
     pub fn has_single_sign_on(&self) -> bool {
-        self.way.snc().is_some() && !self.has_password()
+        (self.way.snc().is_some() || self.http.has_own_logon()) && !self.has_password()
     }
 
     pub fn has_password(&self) -> bool {

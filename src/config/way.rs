@@ -51,7 +51,7 @@ pub struct Gateway {
 
 impl Gateway {
     /// The gateway of instance `nn` listens on port `33nn`, and for SNC on `48nn`.
-    pub fn of_instance(host: String, sysnr: u8, snc: bool) -> Self {
+    fn of_instance(host: String, sysnr: u8, snc: bool) -> Self {
         Self { address: Address { host, port: if snc { 4800 } else { 3300 } + u16::from(sysnr) }, sysnr }
     }
 

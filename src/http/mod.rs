@@ -6,8 +6,10 @@ mod logon;
 mod message;
 mod tls;
 
-pub use client::{Client, transport};
+pub use client::Client;
+use client::transport;
 pub use error::HttpError;
 pub use message::{Reply, Request, Retry, Spares};
-pub use tls::{cryptography, tls_config};
+pub use tls::cryptography;
+use tls::tls_config;
 pub use url::Url;

@@ -57,6 +57,11 @@ pub struct Refusal {
 }
 
 impl Refusal {
+    /// The code for a page whose package is still being extracted.
+    pub const NOT_YET_EXTRACTED: &str = "RSODP_ODATA/012";
+    /// The code for a subscription that has another extraction open.
+    pub const CANNOT_OPEN: &str = "RSODP_ODATA/013";
+
     /// Reads a body in JSON, XML, HTML or plain text.
     pub fn new(status: u16, body: &[u8]) -> Self {
         let known = Self::from_json(body).or_else(|| Self::from_xml(body));
@@ -100,8 +105,8 @@ impl Refusal {
         Some(match (self.status, self.code.as_str()) {
             (_, "/IWFND/MED/170") => "check the service's name, and have it activated in /IWFND/MAINT_SERVICE",
             (_, "/IWBEP/CM_V4_COS/014") => "have the service group published in /IWFND/V4_ADMIN",
-            (_, "RSODP_ODATA/013") => "another extraction of this subscription may be open; try again later",
-            (_, "RSODP_ODATA/012") => "SAP may still be extracting; look in ODQMON, and try again later",
+            (_, Self::CANNOT_OPEN) => "another extraction of this subscription may be open; try again later",
+            (_, Self::NOT_YET_EXTRACTED) => "SAP may still be extracting; look in ODQMON, and try again later",
             (403, _) => "ask the SAP administrator for S_SERVICE on this service, and to check its node in SICF",
             (404, _) => "check the names; `spile sources` lists the services",
             (500 | 504, "") => "if the request took long, lower package_size, or have the ICM's timeouts raised",

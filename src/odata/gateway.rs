@@ -8,13 +8,11 @@ use serde_json::Value;
 use url::Url;
 
 use super::xml::Element;
-use super::{ODataError, resolve, with_option};
+use super::{ODataError, Refusal, resolve, with_option};
 use crate::config::SystemConfig;
 use crate::http::{Client, HttpError, Reply, Request, Retry, Spares};
 
 const V2_ROOT: &str = "/sap/opu/odata/sap";
-/// SAP refuses a page with this code while its package is still being extracted.
-const NOT_YET_EXTRACTED: &str = "RSODP_ODATA/012";
 const MOST_TRIES_FOR_A_PACKAGE: usize = 7;
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
@@ -109,7 +107,7 @@ impl Gateway {
                     ODataError::StillWorking
                 }
                 Some(ODataError::Refused(refusal))
-                    if refusal.has_code(NOT_YET_EXTRACTED) && tries < MOST_TRIES_FOR_A_PACKAGE =>
+                    if refusal.has_code(Refusal::NOT_YET_EXTRACTED) && tries < MOST_TRIES_FOR_A_PACKAGE =>
                 {
                     ODataError::Refused(refusal)
                 }

@@ -139,19 +139,8 @@ impl<'a> Types<'a> {
             Edm::Boolean => "false".len(),
             _ => length,
         };
-        let field = Field {
-            name: element.get("Name").into(),
-            data_type,
-            type_code: code.into(),
-            length,
-            decimals: decimals as u8,
-            output_length: length,
-            key: false,
-            text: element.get("label").into(),
-            data_element: String::new(),
-            conversion_exit: String::new(),
-            reference: None,
-        };
+        let field = Field::new(element.get("Name"), data_type, code, length);
+        let field = Field { decimals: decimals as u8, text: element.get("label").into(), ..field };
         Property {
             field,
             edm,

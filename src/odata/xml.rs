@@ -1,9 +1,8 @@
 //! A small XML document as a tree. Names are held without their prefixes.
 
 use quick_xml::Reader;
+use quick_xml::escape::unescape;
 use quick_xml::events::Event;
-
-use crate::decode::xml_text;
 
 const DEEPEST: usize = 100;
 /// An element takes some thirty times the bytes of its shortest tag.
@@ -40,7 +39,10 @@ impl Element {
                     open.last_mut()?.children.push(element);
                 }
                 Event::Eof => break,
-                event => open.last_mut()?.text.push_str(&xml_text(&event)?),
+                Event::Text(text) => open.last_mut()?.text += &text.xml10_content().ok()?,
+                Event::CData(text) => open.last_mut()?.text += &text.xml10_content().ok()?,
+                Event::GeneralRef(name) => open.last_mut()?.text += &unescape(&format!("&{};", text(&name))).ok()?,
+                _ => {}
             }
         }
         None

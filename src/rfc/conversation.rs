@@ -3,6 +3,7 @@
 use bytes::{Buf, BytesMut};
 
 use super::frame::{self, HEADER_LEN, Header, MAX_PAYLOAD, function};
+use super::record::{Malformed, Reader};
 
 /// The gateway takes this many pieces of a request without being asked to acknowledge one.
 const UNACKNOWLEDGED: usize = 21;
@@ -134,14 +135,14 @@ impl Receiver {
 
 fn classify(message: &[u8], payload: &mut Vec<u8>) -> Result<Option<Event>, &'static str> {
     let Some(header) = Header::read(message) else {
-        return match message.split_first_chunk::<{ frame::HELLO_LEN }>() {
+        return match hello_answer(message) {
             _ if message == frame::NI_PING => Ok(Some(Event::Ping)),
             _ if message == frame::NI_PONG => Ok(None),
-            Some((&[0x02, .., a, b, c, d, _, _], error_text)) => {
+            Some((code, error_text)) => {
                 payload.extend_from_slice(error_text);
-                Ok(Some(Event::Hello(u32::from_be_bytes([a, b, c, d]))))
+                Ok(Some(Event::Hello(code)))
             }
-            _ => Err("a message is not a gateway frame"),
+            None => Err("a message is not a gateway frame"),
         };
     };
     let failed = header.is_failure();
@@ -155,6 +156,24 @@ fn classify(message: &[u8], payload: &mut Vec<u8>) -> Result<Option<Event>, &'st
     }
     let goes_on = header.function == function::SAP_PING || is_data && !header.is_last();
     Ok((failed || !goes_on).then_some(Event::Frame(header)))
+}
+
+/// The return code of a gateway's answer to a hello, and the text that follows it.
+pub(super) fn hello_answer(message: &[u8]) -> Option<(u32, &[u8])> {
+    let (&[0x02, .., a, b, c, d, _, _], text) = message.split_first_chunk::<{ frame::HELLO_LEN }>()? else {
+        return None;
+    };
+    Some((u32::from_be_bytes([a, b, c, d]), text))
+}
+
+/// Walks on to the end record, where nothing else tells that a message is whole. The first `walked` bytes are known to
+/// be whole records.
+pub(super) fn walk_to_end(records: &[u8], walked: &mut usize) -> Result<(), Malformed> {
+    let mut reader = Reader::new(records.get(*walked..).unwrap_or_default());
+    while reader.read()?.is_some() {
+        *walked = records.len() - reader.remaining();
+    }
+    Ok(())
 }
 
 /// What the gateway says about a failure: EBCDIC after `FREE`, or else fields between `*ERR*` marks.

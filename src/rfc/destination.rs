@@ -39,12 +39,11 @@ impl Destination {
             }
         };
         let web = web.transpose().map_err(|error| ConfigError(error.to_string()))?.map(Arc::new);
-        let needs_none = system.has_single_sign_on() || (system.http.has_own_logon() && !system.has_password());
         Ok(Self {
             way: system.way.clone(),
             client: system.client.clone(),
             user: system.user.clone(),
-            password: if needs_none { SecretString::default() } else { system.password()? },
+            password: if system.has_single_sign_on() { SecretString::default() } else { system.password()? },
             language: system.language,
             timeout: system.timeout,
             max_connections: system.max_connections,

@@ -1,10 +1,11 @@
 //! Opens a TCP connection, directly or through SAProuters.
 
 use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use secrecy::ExposeSecret;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use super::RfcError;
@@ -13,7 +14,7 @@ use super::frame::{NI_PING, NI_PONG, NI_ROUTE, NI_ROUTE_ERROR};
 use crate::config::{Address, Route};
 
 /// Far above any answer of a router or a message server.
-const MAX_ANSWER: u32 = 1 << 20;
+const MAX_ANSWER: usize = 1 << 20;
 
 /// A stream that leads to `target`, ready for its first NI message. The caller limits the time.
 pub async fn dial(target: &Address, route: &Route) -> Result<TcpStream, RfcError> {
@@ -61,17 +62,37 @@ async fn connect(address: &Address) -> io::Result<TcpStream> {
 /// Sends one NI message and reads the one that answers it, and not a byte more.
 pub(super) async fn exchange(stream: &mut TcpStream, request: &[u8]) -> io::Result<Vec<u8>> {
     stream.write_all(&message(request)).await?;
+    next_message(stream, MAX_ANSWER).await
+}
+
+/// The next NI message other than a ping, if it has at most `limit` bytes.
+pub(super) async fn next_message(
+    stream: &mut (impl AsyncRead + AsyncWrite + Unpin),
+    limit: usize,
+) -> io::Result<Vec<u8>> {
+    let closed = || io::Error::other("it closed the connection");
     loop {
-        let length = stream.read_u32().await.map_err(|_| io::Error::other("it closed the connection"))?;
-        if length > MAX_ANSWER {
+        let length = stream.read_u32().await.map_err(|_| closed())? as usize;
+        if length > limit {
             return Err(io::Error::other("what answers there does not speak SAP's protocol"));
         }
-        let mut answer = vec![0; length as usize];
-        stream.read_exact(&mut answer).await?;
-        if answer != NI_PING {
-            return Ok(answer);
+        // Grows as bytes come, so that a false length reserves little.
+        let mut bytes = Vec::with_capacity(length.min(MAX_ANSWER));
+        if (&mut *stream).take(length as u64).read_to_end(&mut bytes).await? < length {
+            return Err(closed());
+        }
+        if bytes != NI_PING {
+            return Ok(bytes);
         }
         stream.write_all(&message(NI_PONG)).await?;
+    }
+}
+
+/// This side's address, as far as SAP's hello has room for it.
+pub(super) fn own_address(stream: &TcpStream) -> Ipv4Addr {
+    match stream.local_addr() {
+        Ok(SocketAddr::V4(own)) => *own.ip(),
+        _ => Ipv4Addr::LOCALHOST,
     }
 }
 

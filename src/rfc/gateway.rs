@@ -1,6 +1,6 @@
 //! Classic RFC's wire: a conversation with a gateway, perhaps under SNC.
 
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::Ipv4Addr;
 
 use async_trait::async_trait;
 use futures::future::BoxFuture;
@@ -9,7 +9,7 @@ use tokio::net::TcpStream;
 
 use super::connection::{Ending, Fault, Wire};
 use super::conversation::{self, Conversation, Event, Receiver, gateway_text};
-use super::dial::{dial_within, within};
+use super::dial::{dial_within, own_address, within};
 use super::frame::{self, Header, MAX_PAYLOAD, function};
 use super::snc::{self, Channel, Initiator};
 use super::{Destination, RfcError, handshake, logon_group};
@@ -42,10 +42,7 @@ impl GatewayWire {
             Server::Group(group) => logon_group::choose(group, way, limit).await?,
         };
         let stream = dial_within(limit, &gateway.address, &way.route).await?;
-        let own_address = match stream.local_addr().map(|address| address.ip()) {
-            Ok(IpAddr::V4(address)) => address,
-            _ => Ipv4Addr::LOCALHOST,
-        };
+        let own_address = own_address(&stream);
         let (receiver, conversation, unprotected) = Default::default();
         let mut this = Self { stream, receiver, conversation, snc: None, unprotected };
         let reason = |fault| match fault {

@@ -13,6 +13,9 @@ use crate::config::{Gateway, Way};
 
 /// The release that we tell SAP we are: that of the library whose logon this one follows.
 pub(super) const RELEASE: &str = "754";
+/// What that library says of itself.
+pub(super) const CAPABILITIES: &[u8] = &[0, 0, 0x0e, 0x0b];
+pub(super) const CODE_PAGES: &[u8] = &[4, 1, 0, 3, 0, 0x0a, 2, 0, 0, 0, 0x23];
 /// The function that every logon calls.
 pub(super) const LOGON_FUNCTION: &str = "RFCPING";
 /// Our name in the gateway monitor.
@@ -95,8 +98,8 @@ pub(super) fn logon(destination: &Destination, own_address: Ipv4Addr) -> Result<
     let address = own_address.to_string();
     let records: [(u16, &[u8]); 20] = [
         (tag::ENCODING, &[3, 1, 1, 1, 1, 1, 0, 0]),
-        (tag::CAPABILITIES, &[0, 0, 0x0e, 0x0b]),
-        (tag::CODE_PAGES, &[4, 1, 0, 3, 0, 0x0a, 2, 0, 0, 0, 0x23]),
+        (tag::CAPABILITIES, CAPABILITIES),
+        (tag::CODE_PAGES, CODE_PAGES),
         (tag::SESSION, &fastrand::u128(..).to_be_bytes()),
         (tag::CLIENT, &client),
         (tag::USER, &user),

@@ -31,6 +31,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod trfc;
+mod utclong;
 mod value;
 mod websocket;
 mod xml;

@@ -1,9 +1,10 @@
 //! A bounded set of connections to one destination.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore, oneshot};
 use tokio::task::JoinHandle;
@@ -110,7 +111,7 @@ impl Pool {
         let (shared, since) = (self.shared.clone(), Instant::now());
         let permit = shared.permits.clone().acquire_owned().await.expect("the semaphore is never closed");
         let mut alone = Some(shared.first_logon.clone().lock_owned().await);
-        if lock(&shared.logons).succeeded {
+        if shared.logons.lock().succeeded {
             alone = None;
         }
         if let Some(connection) = shared.take_idle().await {
@@ -139,7 +140,7 @@ impl std::fmt::Debug for Pool {
 impl Shared {
     async fn take_idle(&self) -> Option<Connection> {
         loop {
-            let Idle { wake, watcher } = lock(&self.idle).pop()?;
+            let Idle { wake, watcher } = self.idle.lock().pop()?;
             drop(wake);
             if let Ok(Some(connection)) = watcher.await {
                 return Some(connection);
@@ -150,7 +151,7 @@ impl Shared {
     /// A refusal holds for good. Any other failure of a first logon holds for the calls that were waiting for it,
     /// so that they do not each sit out the same timeout.
     fn check_earlier_failure(&self, waiting_since: Instant) -> Result<(), RfcError> {
-        let logons = lock(&self.logons);
+        let logons = self.logons.lock();
         match &logons.failure {
             Some((_, error @ RfcError::Logon { .. })) => Err(error.clone()),
             Some((when, error)) if !logons.succeeded && *when > waiting_since => Err(error.clone()),
@@ -159,7 +160,7 @@ impl Shared {
     }
 
     fn note_logon(&self, error: Option<&RfcError>) {
-        let mut logons = lock(&self.logons);
+        let mut logons = self.logons.lock();
         match error {
             None => logons.succeeded = true,
             Some(_) if matches!(logons.failure, Some((_, RfcError::Logon { .. }))) => {}
@@ -205,7 +206,7 @@ impl Drop for Lease {
     fn drop(&mut self) {
         let Some((connection, permit)) = self.held.take() else { return };
         match connection.state() {
-            State::Ready => lock(&self.shared.idle).push(Idle::new(connection, &self.runtime)),
+            State::Ready => self.shared.idle.lock().push(Idle::new(connection, &self.runtime)),
             State::Running => {
                 let cancelled = connection.cancel();
                 self.runtime.spawn(async move {
@@ -227,11 +228,7 @@ impl<T: Clone> Cache<T> {
     }
 
     pub async fn get(&self, name: &str, look_up: impl Future<Output = Result<T, RfcError>>) -> Result<T, RfcError> {
-        let cell = lock(&self.0).entry(name.into()).or_default().clone();
+        let cell = self.0.lock().entry(name.into()).or_default().clone();
         cell.get_or_try_init(|| look_up).await.cloned()
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,10 +1,9 @@
 //! Elementary values: as bytes, and as the text of an XML element.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use chrono::{DateTime, Datelike, NaiveDate, NaiveTime, Timelike};
 
-use super::{Decimal, Value, metadata, record};
-use crate::abap::{DataType, Field};
+use super::{Decimal, Value, metadata, record, utclong};
+use crate::abap::Field;
 
 /// An elementary ABAP type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,32 +35,16 @@ impl Scalar {
     /// The nearest thing to this type in the dictionary, if there is one.
     pub fn field(self, name: &str) -> Option<Field> {
         let data_type = metadata::data_type(self.code)?;
-        let length = match (self.kind()?, data_type) {
-            (Kind::Char | Kind::Digits, _) => self.length / 2,
-            (Kind::Packed, _) => (2 * self.length).saturating_sub(1),
-            (Kind::Raw, _) => self.length,
-            (_, DataType::DecFloat) => {
-                if self.length == 8 {
-                    16
-                } else {
-                    34
-                }
-            }
+        let length = match self.kind()? {
+            Kind::Char | Kind::Digits => self.length / 2,
+            Kind::Packed => (2 * self.length).saturating_sub(1),
+            Kind::Raw => self.length,
+            Kind::DecFloat if self.length == 8 => 16,
+            Kind::DecFloat => 34,
             _ => 0,
         };
-        Some(Field {
-            name: name.into(),
-            data_type,
-            type_code: self.code.into(),
-            length,
-            decimals: if data_type.is_packed() { self.decimals } else { 0 },
-            output_length: length,
-            key: false,
-            text: String::new(),
-            data_element: String::new(),
-            conversion_exit: String::new(),
-            reference: None,
-        })
+        let decimals = if data_type.is_packed() { self.decimals } else { 0 };
+        Some(Field { decimals, ..Field::new(name, data_type, &self.code.to_string(), length) })
     }
 
     fn kind(self) -> Option<Kind> {
@@ -91,7 +74,7 @@ impl Scalar {
             Kind::Float => Value::Float(f64::from_le_bytes(bytes.try_into().ok()?)),
             Kind::Packed => Value::Decimal(Decimal::from_packed(bytes, self.decimals)?),
             Kind::DecFloat => Value::Decimal(Decimal::from_decfloat(bytes)?),
-            Kind::UtcLong => Value::Text(utclong_text(integer(bytes)?)?),
+            Kind::UtcLong => Value::Text(utclong::to_text(integer(bytes)?)?),
         })
     }
 
@@ -119,7 +102,7 @@ impl Scalar {
             (Kind::Float, _) => Some(decimal(value)?.to_string().parse::<f64>().ok()?.to_le_bytes().into()),
             (Kind::Packed, _) => decimal(value)?.to_packed(self.length, self.decimals),
             (Kind::DecFloat, _) => decimal(value)?.to_decfloat(self.length),
-            (Kind::UtcLong, Value::Text(text)) => Some(utclong(text)?.to_le_bytes().into()),
+            (Kind::UtcLong, Value::Text(text)) => Some(utclong::from_text(text)?.to_le_bytes().into()),
             _ => None,
         }
     }
@@ -193,45 +176,4 @@ fn decimal(value: &Value) -> Option<Decimal> {
         Value::Text(text) => text.parse().ok(),
         _ => None,
     }
-}
-
-// A UTCLONG is 0 when initial, else 1 plus the ticks since 0001-01-01. Up to 1582-10-04 its calendar is the Julian.
-const TICKS_PER_SECOND: i64 = 10_000_000;
-const TICKS_PER_DAY: i64 = 86_400 * TICKS_PER_SECOND;
-const UNIX_EPOCH_DAY: i64 = 719_164;
-/// 1582-10-15.
-const FIRST_GREGORIAN_DAY: i64 = 577_737;
-/// The Julian calendar repeats every four years, as ours does in these.
-const JULIAN_CYCLE: (NaiveDate, i64) = (NaiveDate::from_ymd_opt(2001, 1, 1).unwrap(), 1461);
-
-fn utclong_text(value: i64) -> Option<String> {
-    let Some(ticks) = u64::try_from(value).ok()?.checked_sub(1) else { return Some(String::new()) };
-    let (day, ticks) = (ticks as i64 / TICKS_PER_DAY, ticks as i64 % TICKS_PER_DAY);
-    let (start, cycle) = JULIAN_CYCLE;
-    let (unix_day, years_off) = match day < FIRST_GREGORIAN_DAY {
-        true => (i64::from(start.to_epoch_days()) + day % cycle, day / cycle * 4 - 2000),
-        false => (day - UNIX_EPOCH_DAY, 0),
-    };
-    let time = DateTime::from_timestamp(unix_day * 86_400 + ticks / TICKS_PER_SECOND, 0)?;
-    let year = i64::from(time.year()) + years_off;
-    (year < 10_000).then(|| format!("{year:04}-{}.{:07}", time.format("%m-%dT%H:%M:%S"), ticks % TICKS_PER_SECOND))
-}
-
-fn utclong(text: &str) -> Option<i64> {
-    if text.is_empty() {
-        return Some(0);
-    }
-    let (date, time) = text.trim_end_matches('Z').split_once(['T', ' '])?;
-    let year = date.get(..4)?.parse::<i64>().ok().filter(|&year| year > 0)?;
-    let (start, cycle) = JULIAN_CYCLE;
-    let day = if date <= "1582-10-04" {
-        let alike: NaiveDate = format!("{}{}", 2001 + (year - 1) % 4, &date[4..]).parse().ok()?;
-        (year - 1) / 4 * cycle + (alike - start).num_days()
-    } else {
-        let day = i64::from(date.parse::<NaiveDate>().ok()?.to_epoch_days()) + UNIX_EPOCH_DAY;
-        (day >= FIRST_GREGORIAN_DAY).then_some(day)?
-    };
-    let time = time.parse::<NaiveTime>().ok().filter(|time| time.nanosecond() % 100 == 0)?;
-    let ticks = i64::from(time.num_seconds_from_midnight()) * TICKS_PER_SECOND + i64::from(time.nanosecond() / 100);
-    day.checked_mul(TICKS_PER_DAY)?.checked_add(1 + ticks)
 }

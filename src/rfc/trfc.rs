@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::record::{self, tag};
-use super::{Call, Pool, Reply, Request, RfcError};
+use super::{Call, Pool, Reply, Request, RfcError, handshake};
 
 pub(super) const SHIP: &str = "ARFC_DEST_SHIP";
 /// The tables of [`SHIP`] with the bytes in a row: one row for each call, and the calls in pieces.
@@ -40,8 +40,8 @@ impl Pool {
 
         let mut call = Vec::new();
         record::write(&mut call, tag::ENCODING, &[3, 1, 1, 5, 4, 1, 0, 3]);
-        record::write(&mut call, tag::CAPABILITIES, &[0, 0, 0x0e, 0x0b]);
-        record::write(&mut call, tag::CODE_PAGES, &[4, 1, 0, 3, 0, 0x0a, 2, 0, 0, 0, 0x23]);
+        record::write(&mut call, tag::CAPABILITIES, handshake::CAPABILITIES);
+        record::write(&mut call, tag::CODE_PAGES, handshake::CODE_PAGES);
         record::write(&mut call, tag::SESSION, &fastrand::u128(..).to_be_bytes());
         call.extend(request.encode()?);
         let mut data = Vec::new();

@@ -12,8 +12,8 @@ use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 use tokio_tungstenite::tungstenite::{self, Message};
 
 use super::connection::{Ending, Fault, Wire};
-use super::conversation::{KEPT_CAPACITY, MAX_REPLY};
-use super::record::{Malformed, Reader};
+use super::conversation::{KEPT_CAPACITY, MAX_REPLY, walk_to_end};
+use super::record::Malformed;
 use super::{Destination, RfcError, handshake};
 use crate::http;
 
@@ -53,19 +53,6 @@ impl WebSocketWire {
         let socket = WebSocketStream::from_raw_socket(stream, Role::Client, Some(config)).await;
         Ok((Box::new(Self { socket, records: Vec::new(), whole: 0 }), logon))
     }
-
-    /// Nothing but the end record tells where a reply ends.
-    fn has_whole_reply(&mut self) -> Result<bool, Fault> {
-        let mut reader = Reader::new(&self.records[self.whole..]);
-        loop {
-            match reader.read() {
-                Ok(Some(_)) => self.whole = self.records.len() - reader.remaining(),
-                Ok(None) => return Ok(true),
-                Err(Malformed::CutOff) if self.records.len() <= MAX_REPLY => return Ok(false),
-                Err(_) => return Err(Fault::Garbled("a record does not end where it should")),
-            }
-        }
-    }
 }
 
 impl From<tungstenite::Error> for Fault {
@@ -93,8 +80,10 @@ impl Wire for WebSocketWire {
                 // The library answers pings.
                 Some(_) => continue,
             }
-            if self.has_whole_reply()? {
-                return Ok(None);
+            match walk_to_end(&self.records, &mut self.whole) {
+                Ok(()) => return Ok(None),
+                Err(Malformed::CutOff) if self.records.len() <= MAX_REPLY => {}
+                Err(_) => return Err(Fault::Garbled("a record does not end where it should")),
             }
         }
     }

@@ -2,6 +2,7 @@
 
 use arrow::error::ArrowError;
 
+use crate::abap::Field;
 use crate::http::HttpError;
 use crate::odata::{ODataError, Refusal};
 use crate::rfc::RfcError;
@@ -59,6 +60,12 @@ impl Error {
             ODataError::Http(HttpError::Config(problem)) => Self::Config(format!("{place}: {problem}")),
             error => Self::OData { place, error: error.into() },
         }
+    }
+
+    /// `text` stands in the row `key`, where a value of `field` should.
+    pub(super) fn misfit(table: &str, field: &Field, key: String, text: &str) -> Self {
+        let problem = format!("{text:?} is no value of the type {}", field.type_code);
+        Self::Value { table: table.into(), field: field.name.clone(), key, problem }
     }
 
     /// Whether SAP ran out of memory or time, so that a smaller page may pass.

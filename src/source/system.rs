@@ -1,28 +1,22 @@
 //! One SAP system: its connections, and what has been learned of its dictionary.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use arrow::array::{AsArray, RecordBatch};
-use arrow::datatypes::Int16Type;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
-use super::filter::{Filter, Value, ValueSet};
 use super::table::{Description, Functions};
-use super::{Error, Report, Table, spawn};
+use super::{Currencies, Error, Report, Table, spawn};
 use crate::abap::ReadOptions;
 use crate::config::{SystemConfig, Way};
 use crate::http::{self, Url};
 use crate::odata::Metadata;
-use crate::rfc::{Destination, Pool, Reply, Request, RfcError};
+use crate::rfc::{Destination, Interface, Pool, Reply, Request, RfcError, TypeInfo};
 
 /// The waits before each new try of a call whose connection dropped.
 const BACKOFF: [Duration; 3] = [Duration::from_millis(100), Duration::from_millis(700), Duration::from_secs(4)];
-
-/// The decimals of each currency that does not have two.
-pub type Currencies = HashMap<String, u8>;
 
 /// An SAP system. It logs on when first asked for something.
 #[derive(Debug)]
@@ -36,16 +30,7 @@ pub struct System {
     pub(super) report: Arc<Report>,
     pub(super) functions: Functions,
     tables: Mutex<HashMap<String, Arc<Description>>>,
-    currencies: OnceCell<Arc<Currencies>>,
-}
-
-/// A table or view, as the dictionary lists it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct TableEntry {
-    pub name: String,
-    /// TRANSP, POOL, CLUSTER or VIEW.
-    pub class: String,
-    pub text: String,
+    pub(super) currencies: OnceCell<Arc<Currencies>>,
 }
 
 impl System {
@@ -125,64 +110,6 @@ impl System {
         self.tables.lock().keys().cloned().collect()
     }
 
-    /// Finds tables and views whose name or text fits `pattern`, in any case. `*` stands for any text; a pattern
-    /// without one is looked for anywhere.
-    pub async fn tables(self: &Arc<Self>, pattern: Option<&str>) -> Result<Vec<TableEntry>, Error> {
-        let view = self.table("DD02V").await?;
-        let (name, class, text) = (view.column("TABNAME")?, view.column("TABCLASS")?, view.column("DDTEXT")?);
-        let pattern = pattern.unwrap_or_default().replace('\\', "\\\\").replace('%', "\\%").replace('_', "\\_");
-        let pattern = if pattern.contains('*') { pattern.replace('*', "%") } else { format!("%{pattern}%") };
-        // SAP's LIKE minds the case. Names are in upper case; texts are asked for in the usual spellings, without the
-        // first letter of each word.
-        let word_ends: Vec<_> =
-            pattern.split(['%', ' ', '\\', '_']).map(|word| word.chars().skip(1).collect()).collect();
-        let word_ends = format!("%{}%", (word_ends as Vec<String>).join("%"));
-        let like = |field, pattern| Filter::Like { field, pattern };
-        let classes = ["TRANSP", "POOL", "CLUSTER", "VIEW"].map(|class| Value::Text(class.into()));
-        let texts = [word_ends.to_lowercase(), word_ends.to_uppercase(), word_ends].map(|words| like(text, words));
-        let filter = Filter::all([
-            Filter::Values { field: class, set: ValueSet::points(classes) },
-            Filter::any(texts.into_iter().chain([like(name, pattern.to_uppercase())])),
-        ]);
-
-        let (pattern, language) = (arrow::array::StringArray::new_scalar(pattern), self.pool.destination().language);
-        let mut entries = BTreeMap::new();
-        let each = |batch: RecordBatch| {
-            let fits = |column| arrow::compute::kernels::comparison::ilike(batch.column(column), &pattern);
-            let fits = arrow::compute::or(&fits(0)?, &fits(2)?)?;
-            for row in fits.values().set_indices() {
-                let cell = |column| batch.column(column).as_string::<i32>().value(row).to_string();
-                if cell(3).starts_with(language) || !entries.contains_key(&cell(0)) {
-                    entries.insert(cell(0), TableEntry { name: cell(0), class: cell(1), text: cell(2) });
-                }
-            }
-            Ok(())
-        };
-        view.look_through(vec![name, class, text, view.column("DDLANGUAGE")?], &filter, each).await?;
-        Ok(entries.into_values().collect())
-    }
-
-    /// The system's table TCURX. ISO 4217 is no substitute: amounts were stored by what TCURX says.
-    pub async fn currencies(self: &Arc<Self>) -> Result<Arc<Currencies>, Error> {
-        let read = || async {
-            let (table, mut currencies) = (self.table("TCURX").await?, Currencies::new());
-            let each = |batch: RecordBatch| {
-                let decimals = arrow::compute::cast(batch.column(1), &arrow::datatypes::DataType::Int16)?;
-                let pairs = batch
-                    .column(0)
-                    .as_string::<i32>()
-                    .iter()
-                    .flatten()
-                    .zip(decimals.as_primitive::<Int16Type>().values());
-                currencies.extend(pairs.map(|(currency, &decimals)| (currency.into(), decimals as u8)));
-                Ok(())
-            };
-            table.look_through(vec![table.column("CURRKEY")?, table.column("CURRDEC")?], &Filter::TRUE, each).await?;
-            Ok(Arc::new(currencies))
-        };
-        self.currencies.get_or_try_init(read).await.cloned()
-    }
-
     /// Waits for cancels to reach SAP, and logs off.
     pub async fn close(self: &Arc<Self>) {
         let system = self.clone();
@@ -192,6 +119,16 @@ impl System {
     /// Makes a call that only reads, again after a wait if its connection drops.
     pub(super) async fn call(&self, request: &Request) -> Result<Reply, RfcError> {
         with_retries(|| self.pool.call(request)).await
+    }
+
+    /// A table, view or other dictionary type, if the system has one of that name.
+    pub(super) async fn describe(&self, name: &str) -> Result<Option<TypeInfo>, Error> {
+        with_retries(|| self.pool.describe(name)).await.map_err(|error| self.failed(error))
+    }
+
+    /// A function's parameters, if the system has that function.
+    pub(super) async fn interface(&self, function: &str) -> Result<Option<Arc<Interface>>, Error> {
+        with_retries(|| self.pool.interface(function)).await.map_err(|error| self.failed(error))
     }
 
     pub(super) fn failed(&self, error: RfcError) -> Error {

@@ -1,21 +1,20 @@
 //! One registration at the gateway: the connection on which calls come in.
 
 use std::io;
-use std::net::{IpAddr, Ipv4Addr};
 use std::time::Duration;
 
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use super::call;
 use crate::config::Registration;
-use crate::rfc::conversation::{gateway_text, message};
-use crate::rfc::frame::{self, HEADER_LEN, Header, NI_PING, NI_PONG, function};
-use crate::rfc::record::{Malformed, Reader};
-use crate::rfc::{RfcError, dial, handshake};
+use crate::rfc::conversation::{gateway_text, hello_answer, message, walk_to_end};
+use crate::rfc::dial::{dial, next_message, own_address, within};
+use crate::rfc::frame::{self, HEADER_LEN, Header, NI_PING, function};
+use crate::rfc::record::Malformed;
+use crate::rfc::{RfcError, handshake};
 
-const TIMEOUT: Duration = Duration::from_secs(10);
 /// A registration is not acknowledged. A gateway that neither refuses it nor answers a ping for this long has taken it.
 const GRACE: Duration = Duration::from_secs(1);
 const MAX_CALL: usize = 1 << 30;
@@ -45,21 +44,21 @@ impl Link {
             let mut link = Self { stream, early: None, caller: Header::default() };
             link.introduce(program_id).await.map(|()| link).map_err(|error| failed(error.to_string()))
         };
-        timeout(TIMEOUT, register).await.unwrap_or_else(|_| Err(failed(format!("no answer within {TIMEOUT:?}"))))
+        within(handshake::TIMEOUT, async { Ok(register.await) }).await.map_err(failed)?
     }
 
     async fn introduce(&mut self, program_id: &str) -> io::Result<()> {
-        let own_address = self.stream.get_ref().local_addr()?.ip();
-        let mut hello = handshake::hello(if let IpAddr::V4(own) = own_address { own } else { Ipv4Addr::LOCALHOST });
+        let own_address = own_address(self.stream.get_ref());
+        let mut hello = handshake::hello(own_address);
         let fields = &mut hello[4..];
         fields[1] = frame::REGISTER;
         fields[10..19].copy_from_slice(format!("{program_id:\0<9.9}").as_bytes());
         fields[38..46].copy_from_slice(format!("{program_id:8.8}").as_bytes());
         self.stream.write_all(&hello).await?;
-        match self.message().await?.split_first_chunk::<{ frame::HELLO_LEN }>() {
-            Some(([0x02, .., 0, 0, 0, 0, _, _], _)) => {}
-            Some((&[0x02, .., a, b, c, d, _, _], text)) => return Err(refusal(text, u32::from_be_bytes([a, b, c, d]))),
-            _ => return Err(io::Error::other("what answers there is not an SAP gateway")),
+        match hello_answer(&self.message().await?) {
+            Some((0, _)) => {}
+            Some((code, text)) => return Err(refusal(text, code)),
+            None => return Err(io::Error::other("what answers there is not an SAP gateway")),
         }
         let names = format!("{:128}{:384}", format!("{own_address}\0"), format!("{program_id}\0"));
         self.stream.write_all(&[message(names.as_bytes()), ready(), message(NI_PING)].concat()).await?;
@@ -88,7 +87,8 @@ impl Link {
             if header.function != function::REGISTERED {
                 payload.extend_from_slice(&message[HEADER_LEN..]);
             }
-            if is_whole(call::records(&payload), &mut walked) {
+            // Records that are beyond repair are refused by their reader.
+            if walk_to_end(call::records(&payload), &mut walked) != Err(Malformed::CutOff) {
                 self.caller = header;
                 return Ok(payload);
             }
@@ -118,39 +118,16 @@ impl Link {
         if let Some(early) = self.early.take() {
             return Ok(early);
         }
-        loop {
-            let length = self.stream.read_u32().await.map_err(|_| io::Error::other("it closed the connection"))?;
-            // Grows as bytes come, so that a false length reserves nothing.
-            let mut bytes = Vec::with_capacity(READ_SIZE.min(length as usize));
-            if length as usize > MAX_CALL
-                || (&mut self.stream).take(length.into()).read_to_end(&mut bytes).await? < length as usize
-            {
-                return Err(io::Error::other("a message is cut off, or not in SAP's protocol"));
-            }
-            match Header::read(&bytes) {
-                Some(header) if header.is_failure() => {
-                    return Err(refusal(&bytes[HEADER_LEN..], header.sap_return_code.max(header.return_code)));
-                }
-                None if bytes == NI_PING => self.stream.write_all(&message(NI_PONG)).await?,
-                _ => return Ok(bytes),
-            }
+        let bytes = next_message(&mut self.stream, MAX_CALL).await?;
+        match Header::read(&bytes).filter(Header::is_failure) {
+            Some(header) => Err(refusal(&bytes[HEADER_LEN..], header.sap_return_code.max(header.return_code))),
+            None => Ok(bytes),
         }
     }
 }
 
 fn refusal(text: &[u8], code: u32) -> io::Error {
     io::Error::other(format!("{} (return code {code})", gateway_text(text)).trim_start().to_owned())
-}
-
-/// Whether `records` have ended, or are beyond repair. The first `walked` bytes are known to be whole records.
-fn is_whole(records: &[u8], walked: &mut usize) -> bool {
-    let mut reader = Reader::new(records.get(*walked..).unwrap_or_default());
-    loop {
-        match reader.read() {
-            Ok(Some(_)) => *walked = records.len() - reader.remaining(),
-            end => return end != Err(Malformed::CutOff),
-        }
-    }
 }
 
 /// Says that this connection waits for a call.

@@ -24,11 +24,6 @@ pub(super) struct Activation {
 }
 
 impl DataSource {
-    pub async fn is_activated(self: &Arc<Self>) -> Result<bool, Error> {
-        let this = self.clone();
-        spawn(async move { Ok(this.activation().await?.is_some()) }).await
-    }
-
     /// Generates the transfer structure anew, by default for the transfer method that it has. Returns that method.
     pub async fn activate(self: &Arc<Self>, transfer: Option<Transfer>) -> Result<Transfer, Error> {
         let this = self.clone();

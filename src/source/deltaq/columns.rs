@@ -114,12 +114,8 @@ impl Columns {
         let (mut columns, mut currencies) = (Vec::<(ArrayRef, bool)>::new(), stored[self.shown..].iter());
         for (index, (column, (field, ..))) in stored.iter().zip(&self.decoded).take(self.shown).enumerate() {
             if let Some(fault) = column.faults.first() {
-                return Err(Error::Value {
-                    table: self.source.clone(),
-                    field: field.name.clone(),
-                    key: format!("{} of packet {packet}", fault.row + 1),
-                    problem: format!("{:?} is no value of the type {}", fault.text, field.type_code),
-                });
+                let key = format!("{} of packet {packet}", fault.row + 1);
+                return Err(Error::misfit(&self.source, field, key, &fault.text));
             }
             let times = if column.is_constant() { rows as u64 } else { 1 };
             let count = |kind: Replaced, count: u64| {

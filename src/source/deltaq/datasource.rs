@@ -6,7 +6,6 @@ use std::sync::Arc;
 use super::Partner;
 use crate::abap::{DataType, Field, Selection};
 use crate::config::{Name, near_names};
-use crate::source::system::with_retries;
 use crate::source::{Error, System, spawn};
 
 const ACTIVE: (&str, &str) = ("OBJVERS", "A");
@@ -87,8 +86,7 @@ impl DataSource {
                  installs SAP's own"
             )));
         };
-        let described =
-            with_retries(|| system.pool.describe(&structure)).await.map_err(|error| system.failed(error))?;
+        let described = system.describe(&structure).await?;
         let rows = system.rows("ROOSFIELD", ["FIELD", "SELECTION", "STORNO", "KEYFLAG_DS", "SELOPTS"], &key).await?;
         let (mut fields, mut inverted, mut selectable) = (Vec::new(), Vec::new(), BTreeMap::new());
         for field in described.into_iter().flat_map(|described| described.fields) {

@@ -27,19 +27,9 @@ impl Extraction {
     pub(super) fn segment_fields(&self, layout: &Layout) -> Vec<Field> {
         let field = |(name, slot): &(String, Slot)| {
             let known = self.datasource.fields.iter().find(|field| field.name == *name && field.length <= slot.width);
-            let is_date = matches!(name.as_str(), "DATEFROM" | "DATETO");
-            known.cloned().unwrap_or_else(|| Field {
-                name: name.clone(),
-                data_type: if is_date { DataType::Date } else { DataType::Char },
-                type_code: if is_date { "DATS" } else { "CHAR" }.into(),
-                length: slot.width,
-                decimals: 0,
-                output_length: slot.width,
-                key: false,
-                text: String::new(),
-                data_element: String::new(),
-                conversion_exit: String::new(),
-                reference: None,
+            known.cloned().unwrap_or_else(|| match name.as_str() {
+                "DATEFROM" | "DATETO" => Field::new(name, DataType::Date, "DATS", slot.width),
+                _ => Field::new(name, DataType::Char, "CHAR", slot.width),
             })
         };
         layout.fields.iter().map(field).collect()

@@ -9,7 +9,7 @@ use crate::source::system::with_retries;
 
 pub const IDOC_FUNCTION: &str = "IDOC_INBOUND_ASYNCHRONOUS";
 pub const IDOC_DATA: &str = "IDOC_DATA_REC_40";
-pub const READ_IDOC_TYPE: &str = "IDOCTYPE_READ_COMPLETE";
+const READ_IDOC_TYPE: &str = "IDOCTYPE_READ_COMPLETE";
 
 /// The fields of an IDoc's data record, EDI_DD40.
 pub const SEGMENT_NAME: Slot = Slot { start: 0, width: 30 };
@@ -100,8 +100,7 @@ impl Partner {
 
     /// The fields of a dictionary structure that are characters.
     pub(super) async fn structure(&self, name: &str) -> Result<Layout, Error> {
-        let found =
-            with_retries(|| self.system.pool.describe(name)).await.map_err(|error| self.system.failed(error))?;
+        let found = self.system.describe(name).await?;
         let slots =
             found.into_iter().flat_map(|found| found.slots).filter(|slot| matches!(slot.code, 'C' | 'N' | 'D' | 'T'));
         let fields = slots.map(|slot| (slot.name, Slot { start: slot.offset / 2, width: slot.length / 2 }));
@@ -145,9 +144,8 @@ impl Partner {
         function: Name,
         names: impl IntoIterator<Item = Name>,
     ) -> Result<Vec<String>, Error> {
-        let found = with_retries(|| self.system.pool.interface(self.name(function))).await;
         let found =
-            found.map_err(|error| self.system.failed(error))?.ok_or_else(|| self.mismatch(function, "the system"))?;
+            self.system.interface(self.name(function)).await?.ok_or_else(|| self.mismatch(function, "the system"))?;
         let type_of = |name| found.parameter(self.name(name)).map(|parameter| parameter.type_name.clone());
         names.into_iter().map(|name| type_of(name).ok_or_else(|| self.mismatch(name, self.name(function)))).collect()
     }

@@ -9,6 +9,7 @@ mod activation;
 mod check;
 mod columns;
 mod datasource;
+mod export;
 mod extraction;
 mod hierarchy;
 mod inbox;
@@ -20,6 +21,7 @@ mod progress;
 mod read;
 mod relation;
 mod request;
+mod waiting;
 
 use std::fmt;
 use std::str::FromStr;

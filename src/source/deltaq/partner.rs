@@ -2,12 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{AsArray, RecordBatch};
-use arrow::compute::cast;
-use arrow::datatypes::DataType;
-
 use crate::config::Name;
-use crate::source::filter::{Filter, Value, ValueSet};
 use crate::source::{Error, System};
 
 /// A row of RSBASIDOC, which `RSAP_BIW_CONNECT_40` writes.
@@ -93,32 +88,5 @@ impl System {
             self.report.notice(format!("nothing is listed over OData: {error}"));
         }
         Ok(T::default())
-    }
-
-    /// Some columns, as text, of the rows of a small table that have the given values.
-    pub(super) async fn rows<const N: usize>(
-        self: &Arc<Self>,
-        table: &str,
-        columns: [&str; N],
-        having: &[(&str, &str)],
-    ) -> Result<Vec<[String; N]>, Error> {
-        let table = self.table(table).await?;
-        let names = columns.into_iter().chain(having.iter().map(|(name, _)| *name));
-        let places = names.map(|name| table.column(name)).collect::<Result<Vec<_>, _>>()?;
-        let filter = Filter::all(places[N..].iter().zip(having).map(|(&field, (_, value))| Filter::Values {
-            field,
-            set: ValueSet::points([Value::Text(value.to_string())]),
-        }));
-        let mut rows = Vec::new();
-        let each = |batch: RecordBatch| {
-            let texts = batch.columns().iter().map(|it| cast(it, &DataType::Utf8)).collect::<Result<Vec<_>, _>>()?;
-            let cell = |column: usize, row| texts[column].as_string::<i32>().value(row);
-            let fits = |row: &usize| having.iter().zip(N..).all(|((_, value), column)| cell(column, *row) == *value);
-            rows.extend((0..batch.num_rows()).filter(fits).map(|row| std::array::from_fn(|at| cell(at, row).into())));
-            Ok(())
-        };
-        table.look_through(places, &filter, each).await?;
-        rows.sort();
-        Ok(rows)
     }
 }

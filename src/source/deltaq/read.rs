@@ -1,30 +1,20 @@
 //! Sends a request, and passes its packets on in order until SAP's counts say that all have come.
 
-use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{BufReader, Seek, SeekFrom};
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::error::ArrowError;
-use arrow::ipc::reader::StreamReader;
-use arrow::ipc::writer::StreamWriter;
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::sync::mpsc::{self, Sender};
 
 use super::packet::Message;
 use super::progress::{Info, OBSOLETE, Progress};
+use super::waiting::{Packet, Waiting};
 use super::{Mode, Prepared, Ticket};
 use crate::source::system::with_retries;
 use crate::source::{Batches, Error, spawn};
 
-/// Packets that wait in memory for a lower one. SAP sends a few at a time; only one that it has to repeat is later.
-const MOST_WAITING: usize = 4;
 /// The class and number of SAP's message for a timestamp that is not its own.
 const OTHER_TIMESTAMP: [&str; 2] = ["R3", "016"];
-
-/// Each with the place of its segment.
-type Packet = Vec<(usize, RecordBatch)>;
 
 impl Prepared {
     /// Sends the request. The batches come in packet and row order, and end without an error only if they were all.
@@ -141,41 +131,5 @@ impl Prepared {
             ),
         };
         format!("{missing} after a timeout of {seconds} s, and no job BI{id} is running; {cause}")
-    }
-}
-
-/// Packets that came before a lower one. Beyond a few they wait in a file without a name, so memory stays flat.
-#[derive(Default)]
-struct Waiting {
-    packets: BTreeMap<u64, Packet>,
-    file: Option<File>,
-    /// Where each starts in the file.
-    spilled: BTreeMap<u64, u64>,
-}
-
-impl Waiting {
-    /// For packets of one segment.
-    fn spill(&mut self) -> Result<(), ArrowError> {
-        while self.packets.len() > MOST_WAITING {
-            let (number, packet) = self.packets.pop_last().expect("there are several");
-            let Some((_, first)) = packet.first() else { continue };
-            let file = match &mut self.file {
-                Some(file) => file,
-                none => none.insert(tempfile::tempfile()?),
-            };
-            self.spilled.insert(number, file.seek(SeekFrom::End(0))?);
-            let mut writer = StreamWriter::try_new_buffered(file, first.schema_ref())?;
-            packet.iter().try_for_each(|(_, batch)| writer.write(batch))?;
-            writer.finish()?;
-        }
-        Ok(())
-    }
-
-    fn take(&mut self, number: u64) -> Result<Packet, ArrowError> {
-        let Some((start, file)) = self.spilled.remove(&number).zip(self.file.as_mut()) else {
-            return Ok(self.packets.remove(&number).unwrap_or_default());
-        };
-        file.seek(SeekFrom::Start(start))?;
-        StreamReader::try_new(BufReader::new(file), None)?.map(|batch| Ok((0, batch?))).collect()
     }
 }

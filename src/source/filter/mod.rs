@@ -8,6 +8,7 @@ mod ranges;
 mod set;
 mod text;
 
+pub(super) use self::ordered::LAST_DAY_OF_9998;
 pub use self::set::{Value, ValueSet};
 use super::Table;
 use crate::abap::{Condition, DataType, Field, LONGEST_LIST, ReadOptions};

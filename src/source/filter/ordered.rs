@@ -6,7 +6,7 @@ use crate::abap::{Condition, Replacement, digits_of_day};
 
 /// 0001-01-01, 9998-12-31 and 9999-12-31, in days since 1970.
 const FIRST_DAY: i128 = -719_162;
-pub(super) const LAST_DAY_OF_9998: i128 = 2_932_531;
+pub const LAST_DAY_OF_9998: i128 = 2_932_531;
 const LAST_DAY: i128 = 2_932_896;
 const LAST_SECOND: i128 = 86_399;
 
@@ -26,30 +26,25 @@ impl Target<'_> {
 
     pub(super) fn dates(&self, set: &ValueSet) -> Sent {
         let (name, rules) = (&self.field.name, self.options.dates);
-        let passes = |replacement| match replacement {
-            Replacement::Date(day) => set.contains(Value::Number(day.into())),
-            Replacement::Null => set.has_null,
-            Replacement::Keep | Replacement::Error => false,
-        };
-        if passes(rules.invalid) && !passes(rules.min) {
+        if set.holds(rules.invalid) && !set.holds(rules.min) {
             // No range holds the invalid dates, but the unset ones can be left out, and often they are nearly all.
             return Ok(Condition::compare(name, NotEqual, self.field.initial_text()));
         }
-        if passes(rules.invalid) {
+        if set.holds(rules.invalid) {
             return Err("the replacement for invalid dates passes, and those are stored among the valid ones; \
                         add a bound that excludes it");
         }
         let last = if rules.max == Replacement::Keep { LAST_DAY } else { LAST_DAY_OF_9998 };
         let literal = |day: i128| digits_of_day(day as i32).unwrap_or_default();
         let mut terms = vec![self.ranges(set.numbers(FIRST_DAY, last), LAST_DAY, literal)];
-        if passes(rules.min) {
+        if set.holds(rules.min) {
             terms.extend([
                 Condition::compare(name, Less, literal(FIRST_DAY)),
                 Condition::compare(name, Equal, ""),
                 self.null_if(true),
             ]);
         }
-        if passes(rules.max) {
+        if set.holds(rules.max) {
             terms.push(Condition::compare(name, Greater, literal(LAST_DAY_OF_9998)));
         }
         Ok(Condition::any(terms))

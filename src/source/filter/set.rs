@@ -2,7 +2,7 @@
 
 use std::ops::Bound;
 
-use crate::abap::{Comparison, Field};
+use crate::abap::{Comparison, Field, Replacement};
 
 /// A value that can be compared.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -104,6 +104,15 @@ impl ValueSet {
 
     pub fn contains(&self, value: Value) -> bool {
         self.is_inside_after(&(value, false))
+    }
+
+    /// Whether the odd dates that `replacement` stands in for are in the set.
+    pub(crate) fn holds(&self, replacement: Replacement) -> bool {
+        match replacement {
+            Replacement::Date(day) => self.contains(Value::Number(day.into())),
+            Replacement::Null => self.has_null,
+            Replacement::Keep | Replacement::Error => false,
+        }
     }
 
     /// The values at which the set starts or ends.

@@ -135,12 +135,7 @@ impl Columns {
 
     fn presented(&self, field: &Field, stored: Stored, rows: usize, query: &Query) -> Result<ArrayRef, Error> {
         if let Some(fault) = stored.faults.first() {
-            return Err(Error::Value {
-                table: self.function.clone(),
-                field: field.name.clone(),
-                key: (fault.row + 1).to_string(),
-                problem: format!("{:?} is no value of the type {}", fault.text, field.type_code),
-            });
+            return Err(Error::misfit(&self.function, field, (fault.row + 1).to_string(), &fault.text));
         }
         let count = |kind, count| query.tally.replaced(&self.report, &self.function, &field.name, kind, count);
         count(Replaced::LoneSurrogate, stored.lone_surrogates);

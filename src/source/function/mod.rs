@@ -10,10 +10,9 @@ use arrow::datatypes::{Schema, SchemaRef};
 use futures::stream::{self, StreamExt, TryStreamExt};
 
 use self::columns::Columns;
-use super::system::with_retries;
 use super::{Batches, Error, Query, Relation, System, batches, spawn};
 use crate::abap::ReadOptions;
-use crate::config::near_names;
+use crate::config::guess;
 use crate::rfc::{Direction, Interface, Invocation, Parameter, Reply, Type, Value};
 
 /// A call that has been checked against the function's interface, and is made each time that it is read.
@@ -40,7 +39,7 @@ impl Call {
     ) -> Result<Self, Error> {
         let (function, result) = (function.trim().to_uppercase(), result.trim().to_uppercase());
         let (pool, failed) = (&system.pool, |error| system.failed(error));
-        let interface = with_retries(|| pool.interface(&function)).await.map_err(failed)?.ok_or_else(|| {
+        let interface = system.interface(&function).await?.ok_or_else(|| {
             Error::Config(format!("{} has no function {function}; check its name in transaction SE37", system.name()))
         })?;
         let data_type = pool.parameter_type(find(&interface, &function, &result, Direction::Import)?).await;
@@ -111,13 +110,9 @@ fn rows_of(value: &Value) -> &[Value] {
 fn find<'a>(interface: &'a Interface, function: &str, name: &str, not: Direction) -> Result<&'a Parameter, Error> {
     let candidates = || interface.parameters.iter().filter(|parameter| parameter.direction != not);
     candidates().find(|parameter| parameter.name == name).ok_or_else(|| {
-        let names: Vec<_> = candidates().map(|parameter| parameter.name.as_str()).collect();
         let role = if not == Direction::Import { "result" } else { "input" };
-        Error::Config(match (near_names(name, names.clone()).first(), names.is_empty()) {
-            (Some(near), _) => format!("{function} has no {role} {name}; did you mean {near}?"),
-            (None, true) => format!("{function} has no {role}s"),
-            (None, false) => format!("{function} has no {role} {name}; there are {}", names.join(", ")),
-        })
+        let hint = guess(name, candidates().map(|parameter| parameter.name.as_str()));
+        Error::Config(format!("{function} has no {role} {name}{hint}"))
     })
 }
 

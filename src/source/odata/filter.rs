@@ -6,15 +6,15 @@
 
 use chrono::DateTime;
 
-use crate::abap::{DataType, DateRules, Edm, Property, Replacement, Restriction, digits_of_day, is_digits};
+use crate::abap::{DataType, DateRules, Edm, Property, Restriction, digits_of_day, is_digits};
 use crate::odata::{EntitySet, Version};
-use crate::source::filter::{Filter, Value, ValueSet};
+use crate::source::filter::{Filter, LAST_DAY_OF_9998, ValueSet};
 
 /// The characters of the tests that are added, before they are escaped. Proxies refuse long addresses.
 const LONGEST_FILTER: usize = 2_500;
 const MOST_VALUES: usize = 80;
 /// 1583-01-01 and 9998-12-31, in days since 1970. Other days are replaced, or counted in another calendar.
-const PLAIN_DAYS: (i128, i128) = (-141_349, 2_932_531);
+const PLAIN_DAYS: (i128, i128) = (-141_349, LAST_DAY_OF_9998);
 const MICROSECONDS: i128 = 1_000_000;
 const DAY_SECONDS: i128 = 86_400;
 
@@ -113,17 +113,12 @@ impl Target<'_> {
     }
 
     fn days(&self, values: &ValueSet) -> Test {
-        let passes = |replacement| match replacement {
-            Replacement::Date(day) => values.contains(Value::Number(day.into())),
-            Replacement::Null => values.has_null,
-            Replacement::Keep | Replacement::Error => false,
-        };
-        if passes(self.dates.min) || passes(self.dates.invalid) {
+        if values.holds(self.dates.min) || values.holds(self.dates.invalid) {
             return Err("the replacement for unset or invalid dates passes; add a bound that excludes it");
         }
         let limits = (PLAIN_DAYS.0 - 1, PLAIN_DAYS.1 + 1);
         let mut days = values.numbers(i32::MIN.into(), i32::MAX.into());
-        days.extend(passes(self.dates.max).then_some((limits.1, limits.1)));
+        days.extend(values.holds(self.dates.max).then_some((limits.1, limits.1)));
         self.ranges(days, limits, |day| digits_of_day(day as i32))
     }
 

@@ -16,10 +16,9 @@ use super::odata::{Entities, Page, Read, Service};
 use super::sieve::Sieve;
 use super::{Error, System};
 use crate::abap::{Property, ReadOptions};
-use crate::odata::Version;
+use crate::odata::{Refusal, Version};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_');
-const CANNOT_OPEN: &str = "RSODP_ODATA/013";
 const PAUSES: [Duration; 3] = [Duration::from_millis(200), Duration::from_secs(2), Duration::from_secs(10)];
 
 /// An entity set that is read as an ODP.
@@ -74,7 +73,7 @@ impl Odp {
             let mut pages = read.clone().pages();
             let first = pages.next().await;
             let refusal = first.as_ref().and_then(|first| first.as_ref().err()?.refusal());
-            match pauses.next().filter(|_| refusal.is_some_and(|refusal| refusal.has_code(CANNOT_OPEN))) {
+            match pauses.next().filter(|_| refusal.is_some_and(|refusal| refusal.has_code(Refusal::CANNOT_OPEN))) {
                 Some(pause) => tokio::time::sleep(*pause).await,
                 None => return stream::iter(first).chain(pages).boxed(),
             }

@@ -9,7 +9,6 @@ use super::fetch::{layout, request};
 use super::{Kind, Table};
 use crate::abap::{Condition, DataType, Field, Generation};
 use crate::rfc::RfcError;
-use crate::source::system::with_retries;
 use crate::source::{Error, System};
 
 /// `ET_DATA` passes RAW through a buffer of 255 hex digits.
@@ -28,7 +27,7 @@ pub enum Route {
     Lines,
 }
 
-pub const STANDARD: &str = "RFC_READ_TABLE";
+const STANDARD: &str = "RFC_READ_TABLE";
 const BBP: &str = "BBP_RFC_READ_TABLE";
 const WIDE: [&str; 2] = ["/SAPDS/RFC_READ_TABLE2", "/BODS/RFC_READ_TABLE2"];
 
@@ -76,7 +75,7 @@ pub struct Functions {
 }
 
 async fn has(system: &System, function: &str, parameters: &[&str]) -> Result<bool, Error> {
-    let interface = with_retries(|| system.pool.interface(function)).await.map_err(|error| system.failed(error))?;
+    let interface = system.interface(function).await?;
     Ok(interface.is_some_and(|interface| parameters.iter().all(|name| interface.has(name))))
 }
 

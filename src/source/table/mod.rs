@@ -39,11 +39,10 @@ use self::plan::Sparsity;
 pub use self::relation::TableRelation;
 pub use self::scan::{Pages, Scan};
 use super::filter::Filter;
-use super::system::with_retries;
 use super::{Error, System, spawn};
 use crate::abap::{Condition, DataType, Field, ReadOptions, metadata, parse_condition};
 use crate::config::near_names;
-use crate::rfc::{Request, RfcError};
+use crate::rfc::{Request, RfcError, record};
 
 /// Counting a big table can take minutes on a row store. One that takes longer than this is simply big.
 const COUNT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -74,7 +73,7 @@ impl Description {
         if name.is_empty() || name.encode_utf16().count() > 30 {
             return Err(unknown());
         }
-        let found = with_retries(|| system.pool.describe(name)).await.map_err(|error| system.failed(error))?;
+        let found = system.describe(name).await?;
         let found = found.filter(|found| !found.fields.is_empty()).ok_or_else(unknown)?;
         let kind = match found.kind.as_str() {
             "TRANSP" | "CLUSTER" => Kind::Table,
@@ -208,7 +207,7 @@ impl Table {
             return None;
         }
         let width = pool.interface(FUNCTION).await.ok()??.parameter("IT_TABLES")?.length;
-        let mut row: Vec<_> = format!("{:30}", self.name()).encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let mut row = record::utf16(&format!("{:30}", self.name()));
         row.resize(width, 0);
         let request = Request::new(FUNCTION).table("IT_TABLES", width, row).want("IT_TABLES");
         let reply = pool.call(&request).await;

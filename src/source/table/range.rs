@@ -15,7 +15,7 @@ pub struct Cut(pub Vec<Value>);
 
 impl Cut {
     /// Whether every collation puts this cut before `other`.
-    pub fn surely_precedes(&self, other: &Self) -> bool {
+    fn surely_precedes(&self, other: &Self) -> bool {
         match self.0.iter().zip(&other.0).find(|(own, others)| own != others) {
             None => self.0.len() > other.0.len(),
             Some((Value::Text(own), Value::Text(others))) => {

@@ -5,19 +5,8 @@ fn row(option: Option<&str>, low: &str, high: Option<&str>) -> Result<Selection,
 }
 
 fn field(type_code: &str, length: usize, conversion_exit: &str) -> Field {
-    Field {
-        name: "F".into(),
-        data_type: DataType::from_code(type_code).unwrap(),
-        type_code: type_code.into(),
-        length,
-        decimals: if type_code == "DEC" { 2 } else { 0 },
-        output_length: length,
-        key: false,
-        text: String::new(),
-        data_element: String::new(),
-        conversion_exit: conversion_exit.into(),
-        reference: None,
-    }
+    let field = Field::new("F", DataType::from_code(type_code).unwrap(), type_code, length);
+    Field { decimals: if type_code == "DEC" { 2 } else { 0 }, conversion_exit: conversion_exit.into(), ..field }
 }
 
 #[test]

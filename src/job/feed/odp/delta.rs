@@ -9,6 +9,7 @@ use crate::job::settings::OdpMode;
 use crate::job::state::Stored;
 use crate::job::{Error, Result, Run};
 use crate::lake::table::Absent;
+use crate::odata::Refusal;
 use crate::source::odp::{Standing, Token};
 
 pub fn check_selections(run: &Run, then: &str, plan: &Plan) -> Result<()> {
@@ -145,15 +146,11 @@ async fn from_history(plan: &Plan, start: Start<'_>, known: &mut Vec<Token>) -> 
 
 /// How SAP refuses a token is not published; these are the statuses that other clients expect.
 fn explained(error: Error, run: &Run, token: &str) -> Error {
-    match &error {
-        Error::Source(cause) => match cause.refusal() {
-            Some(refusal) if refusal.has_code("RSODP_ODATA/012") || refusal.has_code("RSODP_ODATA/013") => error,
-            Some(refusal) if refusal.status == 410 => lost(run, token, &format!("it has expired ({cause})"), ""),
-            Some(refusal) if [400, 404].contains(&refusal.status) => {
-                lost(run, token, &format!("SAP refuses it, as it does one that has expired ({cause})"), "")
-            }
-            _ => error,
-        },
+    let Error::Source(cause) = &error else { return error };
+    let is_busy = |it: &Refusal| it.has_code(Refusal::NOT_YET_EXTRACTED) || it.has_code(Refusal::CANNOT_OPEN);
+    match cause.refusal().filter(|refusal| !is_busy(refusal)).map(|refusal| refusal.status) {
+        Some(410) => lost(run, token, &format!("it has expired ({cause})"), ""),
+        Some(400 | 404) => lost(run, token, &format!("SAP refuses it, as it does one that has expired ({cause})"), ""),
         _ => error,
     }
 }

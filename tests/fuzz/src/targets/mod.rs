@@ -31,20 +31,7 @@ pub const ALL: [Target; 6] = [
 /// A field of each dictionary type, named after it, with a value of that type.
 pub fn fields() -> Vec<(Field, &'static str)> {
     let field = |(code, length, decimals, value): (&str, usize, u8, &'static str)| {
-        let field = Field {
-            name: code.into(),
-            data_type: DataType::from_code(code).unwrap(),
-            type_code: code.into(),
-            length,
-            decimals,
-            output_length: length,
-            key: false,
-            text: String::new(),
-            data_element: String::new(),
-            conversion_exit: String::new(),
-            reference: None,
-        };
-        (field, value)
+        (Field { decimals, ..Field::new(code, DataType::from_code(code).unwrap(), code, length) }, value)
     };
     let all = [
         ("CHAR", 40, 0, "it's text"),

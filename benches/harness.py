@@ -20,6 +20,7 @@ import pyarrow.parquet as pq
 
 ROOT = Path(__file__).resolve().parent.parent
 SPILE = os.environ.get("SPILE", str(ROOT / "target/release/spile"))
+os.environ["DATAZOO_DISABLE_TELEMETRY"] = "1"  # For erpl-pyrfc, in every process that is started.
 
 
 @dataclass
@@ -34,9 +35,8 @@ def measure(command: Sequence[str]) -> Cost:
     # A child's peak starts at the size of its parent, so GNU time, which is small, stands in between.
     with tempfile.NamedTemporaryFile("r") as peak:
         start = time.perf_counter()
-        environment = os.environ | {"DATAZOO_DISABLE_TELEMETRY": "1"}
         timed = ["time", "--format=%M", f"--output={peak.name}", *command]
-        process = subprocess.Popen(timed, stdout=subprocess.DEVNULL, env=environment)
+        process = subprocess.Popen(timed, stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
         wall = time.perf_counter() - start
         if status != 0:

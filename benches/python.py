@@ -71,7 +71,7 @@ def read_here(way: str, sim: Simulator, query: str) -> None:
 def read(way: str, sim: Simulator, query: str) -> Cost:
     """Leaves the rows in the simulator's `output`."""
     script = "import sys, python as b; b.read_here(sys.argv[1], b.Simulator(b.Path(sys.argv[2])), sys.argv[3])"
-    environment = os.environ | {"DATAZOO_DISABLE_TELEMETRY": "1", "OPENBLAS_NUM_THREADS": "1"}
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
     command = [sys.executable, "-c", script, way, str(sim.folder), query]
     return Cost(*map(float, subprocess.check_output(command, cwd=Path(__file__).parent, env=environment).split()))
 

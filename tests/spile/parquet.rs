@@ -260,7 +260,7 @@ fn pyarrow_and_duckdb_read_the_types_and_values_and_filter_by_statistics() {
         ("stamp", array(TimestampMicrosecondArray::from_iter_values(rows().map(i64::from)))),
     ]);
     let folder = tempfile::tempdir().unwrap();
-    let mut arguments = vec!["tests/spile/read_parquet.py".to_string()];
+    let mut arguments = vec!["tests/peers/read_parquet.py".to_string()];
     for (name, compression) in [("zstd", ParquetOptions::default().compression), ("snappy", Compression::SNAPPY)] {
         let options = ParquetOptions { compression, row_group_rows: 12_000, ..Default::default() };
         std::fs::write(folder.path().join(name), write(std::slice::from_ref(&table), &options)).unwrap();

@@ -110,6 +110,15 @@ async fn a_filter_that_cannot_match_as_typed_shows_the_form_that_does() {
 }
 
 #[tokio::test]
+async fn a_list_of_keys_finds_the_nulls_that_read_as_one_of_them() {
+    let sap = orders(3);
+    let table = sap.spile.system("sim").unwrap().table("ZO").await.unwrap();
+    let list = spile::source::KeyList { columns: vec![3], keys: [vec!["00000000".into()]].into() };
+    let [condition] = &list.conditions(&table)[..] else { panic!() };
+    assert_eq!(sap.sorted(&sap_table(&condition.to_string())).await, ["01", "03"]);
+}
+
+#[tokio::test]
 async fn a_long_list_goes_in_several_calls() {
     let rows: Vec<_> = (0..3_000).map(|n| format!("{n:04}")).collect();
     let sap = Sap::new(generation(3)).table("ZL", &["K,X,NUMC,4,0"], &rows);

@@ -6,7 +6,7 @@ use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::util::display::array_value_to_string;
 
 use super::Table;
-use crate::abap::{Comparison, Condition, LONGEST_LIST};
+use crate::abap::{Condition, LONGEST_LIST};
 use crate::source::Error;
 
 /// Values of some fields of a table, as SAP stores them.
@@ -46,12 +46,18 @@ impl KeyList {
             let (own, others): (Vec<_>, Vec<_>) = tests.partition(|&(place, _)| place == listed);
             groups.entry(others).or_default().insert(own.first().map(|&(_, value)| value));
         }
+        // The database's NULL reads as the initial value, but does not equal it.
+        let one_of = |place: usize, values: &[String]| {
+            let name = &field(place).name;
+            let is_null = table.may_be_null(self.columns[place]) && values.contains(&field(place).initial_text());
+            let null = is_null.then(|| Condition::IsNull(name.clone()));
+            Condition::any([Condition::one_of(name, values.into())].into_iter().chain(null))
+        };
         let mut conditions: Vec<(usize, Vec<Condition>)> = Vec::new();
         for (others, values) in groups {
-            let equal =
-                |&(place, value): &(usize, &str)| Condition::compare(&field(place).name, Comparison::Equal, value);
+            let equal = |&(place, value): &(usize, &str)| one_of(place, &[value.into()]);
             let values: Option<Vec<_>> = values.into_iter().map(|value| value.map(String::from)).collect();
-            let list = |values: &[String]| (values.len(), Condition::one_of(&field(listed).name, values.into()));
+            let list = |values: &[String]| (values.len(), one_of(listed, values));
             let lists =
                 values.map_or(vec![(0, Condition::TRUE)], |values| values.chunks(LONGEST_LIST).map(list).collect());
             for (count, list) in lists {

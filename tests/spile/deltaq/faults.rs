@@ -83,3 +83,15 @@ async fn a_reader_that_pauses_holds_sap_back() {
     assert!(sent.load(Relaxed) <= 6, "{sent:?} packets were sent");
     assert_eq!(batches.try_collect::<Vec<_>>().await.unwrap().len(), 59);
 }
+
+#[tokio::test]
+async fn a_second_segment_in_a_flat_transfer_structure_is_refused() {
+    let sap = sap(packets_of(20));
+    read(&sap, ORDERS, Settings::default()).await.unwrap();
+    let systems = sap.rows("SELECT slogsys, rlogsys FROM sim.rsbasidoc").await.remove(0);
+    let (source, receiver) = systems.split_once(',').unwrap();
+    let key = [("OLTPSOURCE", ORDERS), ("SLOGSYS", source), ("RLOGSYS", receiver), ("SEGID", "2"), ("POSIT", "1")];
+    let row = [&key[..], &[("FIELDNM", "VBELN"), ("CHARLEN", "10")]].concat();
+    sap.sim.change("ROOSGENTFSTR", &[&row], &[]).unwrap();
+    assert_mentions(&read(&sap, ORDERS, Settings::default()).await.unwrap_err(), &["a segment", "spile activate"]);
+}

@@ -54,6 +54,12 @@ pub fn is_digits(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
+/// `20240131`, for `2024-01-31`.
+pub fn date_digits(text: &str) -> Option<String> {
+    let parts = Vec::from_iter(text.split('-'));
+    (parts.iter().map(|part| part.len()).eq([4, 2, 2]) && is_digits(&parts.concat())).then(|| parts.concat())
+}
+
 /// The day that eight digits name, counted from 1970-01-01.
 pub fn day_of(digits: &str) -> Option<i32> {
     let number: u32 = digits.parse().ok().filter(|_| digits.len() == 8 && is_digits(digits))?;
@@ -89,6 +95,18 @@ impl Field {
     pub fn padded_length(&self) -> Option<usize> {
         let type_code = if self.data_type == DataType::Numc { "NUMC" } else { &self.type_code };
         padded_length(type_code, &self.conversion_exit, self.length)
+    }
+
+    /// What SAP's screens make of a typed value: a date or time loses its separators, and digits are padded.
+    pub fn stored_form(&self, typed: &str) -> String {
+        let bare = typed.trim();
+        match (self.data_type, self.padded_length()) {
+            (DataType::Date, _) => date_digits(bare).unwrap_or(bare.into()),
+            (DataType::Time, _) => bare.replace(':', ""),
+            (DataType::Raw, _) => bare.to_uppercase(),
+            (_, Some(length)) if !bare.is_empty() && is_digits(bare) => format!("{bare:0>length$}"),
+            _ => typed.into(),
+        }
     }
 
     /// Whether this is an integer or a packed decimal.

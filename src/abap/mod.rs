@@ -15,7 +15,7 @@ pub use arrow_type::{MOST_CURRENCY_DECIMALS, STORED_SUFFIX, adjusted_amount_type
 pub use condition::{Comparison, Condition, LINE_WIDTH, LONGEST_LIST};
 pub use dates::{DateRules, Replacement};
 pub use field::{DataType, Field};
-pub use literal::{Generation, day_of, digits_of_day, is_digits, is_sendable, padded_length};
+pub use literal::{Generation, date_digits, day_of, digits_of_day, is_digits, is_sendable, padded_length};
 pub use number::parse_units;
 pub use options::ReadOptions;
 pub use parse::parse_condition;

@@ -3,7 +3,6 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::literal::is_digits;
 use super::parse::checked;
 use super::{DataType, Field, parse_units};
 
@@ -177,16 +176,11 @@ impl fmt::Display for Selection {
 }
 
 fn stored_value(field: &Field, value: &str) -> Result<String, String> {
-    let value = match (field.data_type, field.padded_length()) {
-        (DataType::String | DataType::LongChar, _) => return Ok(value.into()),
+    let value = match field.data_type {
+        DataType::String | DataType::LongChar => return Ok(value.into()),
         _ if value.is_empty() => return Ok(field.initial_text()),
-        (DataType::Date, _) if value.get(4..5) == Some("-") => value.replace('-', ""),
-        (DataType::Time, _) => value.replace(':', ""),
-        (DataType::Raw, _) => value.to_uppercase(),
-        (_, Some(length)) if is_digits(value) => format!("{value:0>length$}"),
-        _ => value.into(),
+        _ => checked(field, field.stored_form(value))?,
     };
-    let value = checked(field, value)?;
     let units = parse_units(value.as_bytes(), field.decimals).filter(|_| field.is_number());
     Ok(units.map_or(value, |units| field.number_text(units)))
 }

@@ -9,7 +9,7 @@ use datafusion::common::DataFusionError;
 use super::table::printable;
 use crate::config::ConfigError;
 use crate::sql::diagnosis;
-use crate::{job, source};
+use crate::{Spile, job, source};
 
 #[derive(Debug)]
 pub enum Failure {
@@ -42,6 +42,11 @@ impl Failure {
 /// A line on stderr. Unlike `eprintln!`, it does not panic when stderr is closed.
 pub fn note(line: &str) {
     writeln!(io::stderr(), "{}", printable(line.into())).ok();
+}
+
+/// Prints the remarks that reads have left.
+pub fn tell_notices(spile: &Spile) {
+    spile.report().take_notices().iter().for_each(|notice| note(&format!("note: {notice}")));
 }
 
 impl From<io::Error> for Failure {

@@ -3,7 +3,7 @@
 use indicatif::HumanCount;
 use serde_json::json;
 
-use super::failure::{Failure, note};
+use super::failure::{Failure, note, tell_notices};
 use super::jobs::{Lines, Selection, ending};
 use super::progress::Progress;
 use crate::job::{Jobs, Outcome, Status};
@@ -23,14 +23,12 @@ pub struct Arguments {
 
 impl Arguments {
     pub async fn run(self, jobs: &Jobs) -> Result<(), Failure> {
-        let (jobs, report) = (self.selection.apply(jobs), jobs.spile().report());
-        let (progress, mut failures, mut count) = (Progress::of(report.clone()), Vec::new(), 0);
+        let jobs = self.selection.apply(jobs);
+        let (progress, mut failures, mut count) = (Progress::of(jobs.spile().report()), Vec::new(), 0);
         let show = |mut outcome: Outcome| {
-            let failure = outcome.error.take().map(Failure::from);
-            let mut object = json!(outcome);
-            object["error"] = json!(failure.as_ref().map(Failure::message));
+            let (object, failure) = (json!(outcome), outcome.error.take().map(Failure::from));
             progress.above(|| {
-                report.take_notices().iter().for_each(|notice| note(&format!("note: {notice}")));
+                tell_notices(jobs.spile());
                 self.format.print(&summary(&outcome), &object);
                 failure.iter().for_each(|failure| note(&format!("error: {}: {}", outcome.job, failure.message())));
             });

@@ -41,9 +41,15 @@ impl Arguments {
 
 /// Scripts wait for the file, so it appears whole. It replaces an earlier simulator's, but no other configuration.
 fn write_config(file: &Path, text: &str) -> io::Result<()> {
-    let old = std::fs::File::open(file).and_then(read_text).unwrap_or_default();
-    if Config::parse(&old, None).is_ok_and(|old| old.systems.keys().any(|name| name != "sim")) {
-        return Err(io::Error::other("it defines other systems; choose another file"));
+    let old = match std::fs::File::open(file).and_then(read_text) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
+        old => old?,
+    };
+    let is_ours = |(key, value): (&String, &toml::Value)| {
+        key == "systems" && value.as_table().is_some_and(|systems| systems.keys().all(|name| name == "sim"))
+    };
+    if !old.parse::<toml::Table>().is_ok_and(|old| old.iter().all(is_ours)) {
+        return Err(io::Error::other("it holds jobs, other systems or other text; choose another file"));
     }
     let file = std::path::absolute(file)?;
     let mut draft = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(&file))?;

@@ -12,7 +12,7 @@ use datafusion::prelude::SessionContext;
 use datafusion::sql::parser::Statement;
 use futures::TryStreamExt;
 
-use super::failure::{Failure, note};
+use super::failure::{Failure, tell_notices};
 use super::interrupt::Interrupt;
 use super::output::{Format, Output};
 use super::progress::Progress;
@@ -20,8 +20,8 @@ use super::shell;
 use crate::Spile;
 use crate::config::read_text;
 use crate::job::Jobs;
+use crate::sql::cancel;
 use crate::sql::script::{self, Parameter, ScriptError};
-use crate::sql::{copy, joins};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -56,7 +56,7 @@ impl Arguments {
             (None, _) => Some(read_text(io::stdin()).map_err(|error| unreadable("stdin", error))?),
         };
         let (spile, context, interrupt) = (jobs.spile(), jobs.context()?, Interrupt::listen()?);
-        joins::make_cancellable(&context);
+        cancel::yield_after_joins(&context);
         let mut session = Session { spile, context, interrupt, format: self.format, parameters: self.parameters };
         match sql {
             None => shell::run(&mut session).await,
@@ -85,9 +85,7 @@ impl Session<'_> {
             report.reset();
             let progress = Progress::of(report.clone());
             let outcome = self.interrupt.cancels(execute(&self.context, statement, self.format, progress)).await;
-            for notice in report.take_notices() {
-                note(&format!("note: {notice}"));
-            }
+            tell_notices(self.spile);
             // With nobody reading, a later COPY must still run: the exit code will say that it did.
             if !matches!(outcome, Err(Failure::OutputClosed)) {
                 outcome?;
@@ -119,7 +117,7 @@ async fn execute(
     let mut batches = frame.execute_stream().await?;
     // This thread must stay free for Ctrl-C. A COPY detaches its own input, and its files stay here to be removed.
     if !is_copy {
-        batches = copy::detached(batches);
+        batches = cancel::detached(batches);
     }
     if columns.fields().is_empty() {
         while batches.try_next().await?.is_some() {}

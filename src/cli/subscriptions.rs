@@ -5,7 +5,7 @@ use std::sync::Arc;
 use datafusion::arrow::array::{ArrayRef, BooleanArray, RecordBatch, StringArray};
 
 use super::dictionary::print;
-use super::failure::{Failure, note};
+use super::failure::{Failure, note, tell_notices};
 use super::jobs::Selection;
 use super::output::Format;
 use crate::Spile;
@@ -30,10 +30,6 @@ impl Sources {
         tell_notices(spile);
         print(self.format, &found?)
     }
-}
-
-fn tell_notices(spile: &Spile) {
-    spile.report().take_notices().iter().for_each(|notice| note(&format!("note: {notice}")));
 }
 
 #[derive(clap::Subcommand)]

@@ -105,7 +105,9 @@ impl Identity {
             return Some(format!("holds rows of client {}, and this job reads client {}", then.client, now.client));
         }
         stored.settings.iter().find_map(|(key, then)| {
-            let now = self.settings.get(key).filter(|now| *now != then)?;
+            // A stored query may know its system by the client alone.
+            let agrees = |now: &str| now == then || (then.starts_with("client ") && now.ends_with(then));
+            let now = self.settings.get(key).filter(|now| !agrees(now))?;
             Some(format!("was loaded with {key} = {then:?}, and this job has {now:?}"))
         })
     }
@@ -121,6 +123,14 @@ mod tests {
         let text = format!("[systems.{name}]\nurl = '{url}'\nclient = 100\nuser = 'U'\npassword = 'p'");
         let system = Spile::new(&Config::parse(&text, None).unwrap()).system(name).unwrap();
         Identity::new(Some(Origin::of_odata(&system).unwrap()), "a set".into())
+    }
+
+    #[test]
+    fn a_query_that_recorded_only_its_client_goes_on_with_that_client() {
+        let query = |system| Identity::new(None, "a query".into()).with("systems.erp", system);
+        let conflicts = |now, then| query(now).conflict(&query(then)).is_some();
+        assert!(!conflicts("PRD client 100", "client 100"));
+        assert!(conflicts("PRD client 200", "client 100") && conflicts("QAS client 100", "PRD client 100"));
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::Error;
 use crate::lake::table::Counts;
@@ -37,8 +37,12 @@ pub struct Outcome {
     /// What was read, or in a dry run would be.
     pub steps: Vec<String>,
     /// Set unless the status is `Ok` or `DryRun`.
-    #[serde(skip)]
+    #[serde(serialize_with = "message")]
     pub error: Option<Error>,
+}
+
+fn message<S: Serializer>(error: &Option<Error>, serializer: S) -> Result<S::Ok, S::Error> {
+    error.as_ref().map(ToString::to_string).serialize(serializer)
 }
 
 impl Outcome {

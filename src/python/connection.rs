@@ -134,7 +134,7 @@ impl Connection {
         }
         let name = TableReference::partial(system, name.to_lowercase());
         let table = self.session.wait(py, async || Ok(context.table_provider(name).await?))?;
-        let rows = QueryResult::new(&self.session, context.read_table(table.clone())?);
+        let rows = QueryResult::new(&self.session, context.read_table(table.clone())?)?;
         Ok(Bound::new(py, PyClassInitializer::from(rows).add_subclass(Table::new(&self.session, table)))?)
     }
 

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::datasource::MemTable;
 use datafusion::datasource::file_format::format_as_file_type;
@@ -22,7 +23,8 @@ use super::stream::{Batches, export, export_schema};
 use super::values::Names;
 use crate::config::expand_home;
 use crate::lake::with_distinct_names;
-use crate::sql::copy::detached;
+use crate::sql::cancel::detached;
+use crate::sql::result_schema;
 
 const SHOWN_ROWS: usize = 10;
 /// Of a list of tables or fields, which is there to be read.
@@ -43,8 +45,14 @@ pub struct QueryResult {
 }
 
 impl QueryResult {
-    pub fn new(session: &Arc<Session>, query: DataFrame) -> Self {
-        let schema = with_distinct_names(query.schema().as_arrow());
+    pub fn new(session: &Arc<Session>, query: DataFrame) -> Result<Self> {
+        let (state, plan) = query.into_parts();
+        let schema = result_schema(&state, &plan)?;
+        Ok(Self::with_schema(session, DataFrame::new(state, plan), &schema))
+    }
+
+    fn with_schema(session: &Arc<Session>, query: DataFrame, schema: &Schema) -> Self {
+        let schema = with_distinct_names(schema);
         let schema = Arc::new(Schema::new(schema.fields().iter().map(|field| exported(field)).collect::<Vec<_>>()));
         let (kept, preview) = Default::default();
         Self { session: session.clone(), query, schema, kept, shown_rows: SHOWN_ROWS, preview }
@@ -54,15 +62,17 @@ impl QueryResult {
     pub async fn of_statement(session: &Arc<Session>, plan: LogicalPlan) -> Outcome<Self> {
         use LogicalPlan::*;
         let is_now = matches!(plan, Copy(_) | Dml(_) | Explain(_) | Analyze(_) | DescribeTable(_));
-        let result = Self::new(session, session.context.execute_logical_plan(plan).await?);
+        let query = session.context.execute_logical_plan(plan).await?;
         if !is_now {
-            return Ok(result);
+            return Ok(Self::new(session, query)?);
         }
+        let schema = query.schema().inner().clone();
+        let result = Self::with_schema(session, query, &schema);
         Ok(Self { kept: result.batches().try_collect::<Vec<_>>().await?.into(), shown_rows: LISTED_ROWS, ..result })
     }
 
     pub fn of_list(session: &Arc<Session>, rows: RecordBatch) -> Outcome<Self> {
-        Ok(Self { shown_rows: LISTED_ROWS, ..Self::new(session, session.context.read_batch(rows)?) })
+        Ok(Self { shown_rows: LISTED_ROWS, ..Self::new(session, session.context.read_batch(rows)?)? })
     }
 
     /// The query with distinct column names, over the kept rows if there are any.
@@ -88,7 +98,7 @@ impl QueryResult {
     /// Hands the rows to a library's function. They are read first, so that a failure keeps its type.
     fn converted<'py>(&self, function: Bound<'py, PyAny>) -> Outcome<Bound<'py, PyAny>> {
         let kept = self.read_all(function.py())?.into();
-        Ok(function.call1((Self { kept, ..Self::new(&self.session, self.query.clone()) },))?)
+        Ok(function.call1((Self { kept, ..Self::with_schema(&self.session, self.query.clone(), &self.schema) },))?)
     }
 
     fn preview(&self, py: Python) -> Outcome<&Preview> {
@@ -214,8 +224,9 @@ fn run(query: DataFrame, schema: SchemaRef) -> Batches {
     let batches = started.map_ok(move |batches| if is_copy { batches } else { detached(batches) }).try_flatten();
     let conformed = move |batch: Result<RecordBatch>| {
         let batch = batch?;
+        let strict = CastOptions { safe: false, ..CastOptions::default() };
         let columns = batch.columns().iter().zip(schema.fields());
-        let columns = columns.map(|(column, field)| arrow::compute::cast(column, field.data_type()));
+        let columns = columns.map(|(column, field)| cast_with_options(column, field.data_type(), &strict));
         let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
         Ok(RecordBatch::try_new_with_options(schema.clone(), columns.collect::<Result<_, _>>()?, &options)?)
     };

@@ -19,15 +19,10 @@ pub fn run<'py>(
 ) -> Outcome<Bound<'py, PyAny>> {
     let (jobs, mut outcomes) = (session.jobs.clone().with_overrides(overrides), Vec::new());
     session.wait(py, async || Ok(jobs.run(patterns, is_dry, |outcome| outcomes.push(outcome)).await?))?;
-    let (mut objects, mut problems, mut first) = (Vec::new(), Vec::new(), None);
-    for outcome in outcomes {
-        let mut object = json!(outcome);
-        object["error"] = json!(outcome.error.as_ref().map(ToString::to_string));
-        objects.push(object);
-        problems.extend(outcome.error.iter().map(|error| format!("{}: {error}", outcome.job)));
-        first = first.or(outcome.error);
-    }
-    let outcomes = py.import("json")?.call_method1("loads", (json!(objects).to_string(),))?;
+    let problems = outcomes.iter().filter_map(|outcome| Some(format!("{}: {}", outcome.job, outcome.error.as_ref()?)));
+    let (problems, text) = (Vec::from_iter(problems), json!(outcomes).to_string());
+    let first = outcomes.into_iter().find_map(|outcome| outcome.error);
+    let outcomes = py.import("json")?.call_method1("loads", (text,))?;
     let Some(first) = first else { return Ok(outcomes) };
     let exception = exceptions::JobError::new_err(problems.join("\n"));
     exception.value(py).setattr("outcomes", outcomes)?;

@@ -10,7 +10,7 @@ use super::watch::{Watch, runtime};
 use crate::Spile;
 use crate::config::Config;
 use crate::job::Jobs;
-use crate::sql::joins;
+use crate::sql::cancel;
 
 pub struct Session {
     pub spile: Spile,
@@ -24,7 +24,7 @@ impl Session {
         let spile = Spile::with_demo(config);
         let jobs = Jobs::new(config, &spile);
         let context = jobs.context()?;
-        joins::make_cancellable(&context);
+        cancel::yield_after_joins(&context);
         Ok(Arc::new(Self { spile, jobs, context, shows_progress }))
     }
 

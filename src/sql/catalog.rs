@@ -7,7 +7,7 @@ use datafusion::catalog::{SchemaProvider, TableProvider};
 use datafusion::error::Result;
 
 use super::Spile;
-use super::provider::SapTable;
+use super::provider::{Protocol, SapTable};
 use super::settings::Settings;
 use crate::abap::Condition;
 use crate::source::TableRelation;
@@ -32,7 +32,7 @@ impl SchemaProvider for SapSchema {
         let system = self.spile.system(&self.system)?;
         let (table, options) = (system.table(name).await?, self.settings.options_for(&system)?);
         let relation = TableRelation { table, options, condition: Condition::TRUE };
-        Ok(Some(Arc::new(SapTable::new(Arc::new(relation), self.spile.report()))))
+        Ok(Some(Arc::new(SapTable::new(Arc::new(relation), (self.system.clone(), Protocol::Rfc), self.spile.report()))))
     }
 
     fn table_exist(&self, name: &str) -> bool {

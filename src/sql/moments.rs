@@ -7,6 +7,8 @@ use datafusion::common::{ScalarValue, plan_datafusion_err, plan_err};
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, lit};
 
+use crate::abap::is_digits;
+
 /// The date that `operand`, of type `found`, stands for beside a date. `None` leaves it to the planner.
 pub fn as_date(operand: &Expr, found: &DataType) -> Result<Option<Expr>> {
     let text = match operand.as_literal() {
@@ -50,8 +52,4 @@ pub fn as_time(operand: &Expr, found: &DataType, time: &DataType) -> Result<Opti
     let value = clock.and_then(|clock| ScalarValue::from(clock).cast_to(time).ok());
     let refusal = || plan_datafusion_err!("'{digits}' is not a time; write one as '080000' or TIME '08:00:00'");
     Ok(Some(lit(value.ok_or_else(refusal)?)))
-}
-
-fn is_digits(text: &str) -> bool {
-    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }

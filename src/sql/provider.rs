@@ -17,25 +17,32 @@ use datafusion::physical_plan::ExecutionPlan;
 
 use super::scan::SapScanExec;
 use super::translate::translate;
-use crate::abap::metadata;
 use crate::source::filter::Filter;
 use crate::source::{Query, Relation, Report};
 
 /// What a table is taken to hold when SAP can't tell quickly.
 const ASSUMED_ROWS: u64 = 10_000_000;
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Protocol {
+    Rfc,
+    OData,
+}
+
 /// It declares no key, since replaced dates can make two keys equal.
 #[derive(Debug)]
 pub struct SapTable {
     relation: Arc<dyn Relation>,
+    /// The name of its system, and the way in.
+    origin: (String, Protocol),
     schema: SchemaRef,
     report: Arc<Report>,
     is_joined: AtomicBool,
 }
 
 impl SapTable {
-    pub fn new(relation: Arc<dyn Relation>, report: Arc<Report>) -> Self {
-        Self { schema: relation.schema(), relation, report, is_joined: false.into() }
+    pub fn new(relation: Arc<dyn Relation>, origin: (String, Protocol), report: Arc<Report>) -> Self {
+        Self { schema: relation.schema(), relation, origin, report, is_joined: false.into() }
     }
 
     /// Has the scan ask SAP for the table's size.
@@ -45,14 +52,13 @@ impl SapTable {
 }
 
 /// The SAP systems that a plan reads itself, and not through a file or a job's target.
-pub fn systems_of(plan: &LogicalPlan) -> Result<BTreeSet<String>> {
+pub fn systems_of(plan: &LogicalPlan) -> Result<BTreeSet<(String, Protocol)>> {
     let mut systems = BTreeSet::new();
     plan.apply_with_subqueries(|node| {
         if let LogicalPlan::TableScan(scan) = node
-            && source_as_provider(&scan.source).is_ok_and(|table| table.is::<SapTable>())
+            && let Ok(provider) = source_as_provider(&scan.source)
         {
-            let schema = scan.source.schema();
-            systems.extend(schema.fields().iter().find_map(|field| field.metadata().get(metadata::SYSTEM)).cloned());
+            systems.extend(provider.downcast_ref::<SapTable>().map(|table| table.origin.clone()));
         }
         Ok(TreeNodeRecursion::Continue)
     })?;

@@ -121,7 +121,7 @@ impl Spile {
         state.register_function_rewrite(Arc::new(SapComparisons))?;
         state.register_expr_planner(Arc::new(SapComparisons))?;
         super::functions::register(&mut state)?;
-        super::decimal::register(&mut state)?;
+        super::arithmetic::register(&mut state)?;
         super::csv::register(&mut state)?;
         super::copy::register(&mut state)?;
         state.add_analyzer_rule(Arc::new(UsingJoins));

@@ -11,7 +11,7 @@ use datafusion::logical_expr::Expr;
 use futures::future::BoxFuture;
 
 use super::Spile;
-use super::provider::SapTable;
+use super::provider::{Protocol, SapTable};
 use super::settings::Settings;
 use crate::abap::ReadOptions;
 use crate::source::deltaq::{self, Extraction, FullRead, HierarchyChoice};
@@ -22,6 +22,7 @@ type Opened = BoxFuture<'static, Result<Arc<dyn Relation>, Error>>;
 #[derive(Clone, Debug)]
 struct Function {
     name: &'static str,
+    protocol: Protocol,
     example: &'static str,
     /// How many texts follow the system's name. `open` gets an empty one for each that is left out.
     texts: RangeInclusive<usize>,
@@ -31,6 +32,7 @@ struct Function {
 const FUNCTIONS: &[Function] = &[
     Function {
         name: "sap_table",
+        protocol: Protocol::Rfc,
         example: "'VBAK', 'ERDAT GE ''20240101'''",
         texts: 1..=2,
         open: |system, texts, options| {
@@ -43,6 +45,7 @@ const FUNCTIONS: &[Function] = &[
     },
     Function {
         name: "sap_odata",
+        protocol: Protocol::OData,
         example: "'API_SALES_ORDER_SRV', 'A_SalesOrder'",
         texts: 2..=3,
         open: |system, texts, options| {
@@ -55,6 +58,7 @@ const FUNCTIONS: &[Function] = &[
     },
     Function {
         name: "sap_deltaq",
+        protocol: Protocol::Rfc,
         example: "'0MATERIAL_ATTR'",
         texts: 1..=3,
         open: |system, texts, options| {
@@ -69,6 +73,7 @@ const FUNCTIONS: &[Function] = &[
     },
     Function {
         name: "sap_call",
+        protocol: Protocol::Rfc,
         example: r#"'BAPI_SALESORDER_GETLIST', 'SALES_ORDERS', '{"CUSTOMER_NUMBER": "0000001000"}'"#,
         texts: 2..=3,
         open: |system, texts, options| {
@@ -97,7 +102,7 @@ struct Bound {
 
 impl TableFunctionImpl for Bound {
     fn call_with_args(&self, args: TableFunctionArgs) -> Result<Arc<dyn TableProvider>> {
-        let Function { name, example, texts: counts, open } = self.function;
+        let Function { name, protocol, example, texts: counts, open } = self.function;
         let text = |arg: &Expr| Some(arg.as_literal()?.try_as_str()??.to_string());
         let texts = args.exprs().iter().map(text).collect::<Option<Vec<_>>>();
         let Some(mut texts) = texts.filter(|texts| counts.contains(&texts.len().saturating_sub(1))) else {
@@ -105,7 +110,7 @@ impl TableFunctionImpl for Bound {
         };
         let system = self.spile.system(&texts.remove(0))?;
         texts.resize(*counts.end(), String::new());
-        let options = self.settings.options_for(&system)?;
-        Ok(Arc::new(SapTable::new(block_on(open(system, texts, options))?, self.spile.report())))
+        let (options, origin) = (self.settings.options_for(&system)?, (system.name().into(), *protocol));
+        Ok(Arc::new(SapTable::new(block_on(open(system, texts, options))?, origin, self.spile.report())))
     }
 }

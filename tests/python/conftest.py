@@ -14,9 +14,13 @@ from typing import Any
 import pytest
 import spile
 
+# The simulator takes this one too. Unlike "demo", CI can search the output for it.
+PASSWORD = "logon-secret"
+
 
 class Sim:
     def __init__(self, config: Path) -> None:
+        config.write_text(config.read_text().replace('password = "demo"', f'password = "{PASSWORD}"'))
         self.config = config
         self.settings: dict[str, Any] = tomllib.loads(config.read_text())["systems"]["sim"]
 

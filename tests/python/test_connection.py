@@ -45,7 +45,7 @@ def test_wrong_settings_are_refused_by_name(sim):
     with pytest.raises(spile.ConfigError, match="either settings, or config"):
         spile.connect(sim.config, client="200")
     with pytest.raises(TypeError, match="password must be a str"):
-        sim.connect(password=b"demo")
+        sim.connect(password=b"hunter2")
 
 
 def test_a_refused_password_is_sent_once_and_shown_nowhere(sim):
@@ -60,7 +60,7 @@ def test_a_refused_password_is_sent_once_and_shown_nowhere(sim):
 
 def test_http_failures_have_the_same_types(sim):
     with pytest.raises(spile.LogonError):
-        sim.connect(password="wrong").sql("SELECT * FROM sap_odata('sim', 'ZSALES_SRV', 'Orders')")
+        sim.connect(password="hunter2").sql("SELECT * FROM sap_odata('sim', 'ZSALES_SRV', 'Orders')")
     with socket.socket() as unused, pytest.raises(spile.ConnectError):
         unused.bind(("127.0.0.1", 0))
         sim.connect(port=unused.getsockname()[1]).table("sim.vbak")

@@ -28,6 +28,13 @@ def test_every_library_gets_the_same_rows(sap):
     assert frame.to_dict("records") == expected.to_pylist()
 
 
+def test_a_column_has_the_type_that_holds_all_its_branches(sap):
+    rows = sap.sql("SELECT 0 AS a, CASE WHEN false THEN 1 ELSE 0.5 END AS b UNION ALL SELECT 2.5, 1 ORDER BY a")
+    assert rows.to_arrow().to_pydict() == {"a": [0, 2.5], "b": [0.5, 1]}
+    sap.register("mixed", rows)
+    assert sap.sql("SELECT sum(a) AS s FROM mixed").to_arrow().to_pydict() == {"s": [2.5]}
+
+
 def test_a_result_is_lazy_and_cache_reads_sap_once(sim, sap):
     orders, start = sap.sql("SELECT vbeln FROM sim.vbak"), sim.count("rows_read")
     reader = pa.RecordBatchReader.from_stream(orders)

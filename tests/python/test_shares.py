@@ -39,7 +39,7 @@ def test_the_driver_reads_a_small_part_of_a_big_table(start_sim):
 def test_an_executor_does_not_try_another_password_than_the_drivers(sim):
     [share] = open_read(sim, "vbak", []).shares([], 4)
     logons = sim.count("logons")
-    sim.config.write_text(sim.config.read_text().replace('"demo"', '"stale"'))
+    sim.config.write_text(sim.config.read_text().replace(sim.settings["password"], "first-secret"))
     with pytest.raises(spile.ConfigError, match="another password"):
         open_read(sim, "vbak", [], share)
     assert sim.count("logons") == logons

@@ -145,13 +145,13 @@ def test_a_retried_task_yields_its_rows_once(spark, start_sim, tmp_path):
 def test_passwords_stay_out_of_plans_and_logs(spark, sim, events, capfd):
     settings = {key: value for key, value in sim.settings.items() if key != "password"}
     with pytest.raises(PySparkException, match="give password_env or password_file") as raised:
-        spark.read.format("spile").options(**settings, password="open-sesame").load("erp.vbak")
-    Path("password").write_text("demo\n")
+        spark.read.format("spile").options(**settings, password="hunter2").load("erp.vbak")
+    Path("password").write_text(sim.settings["password"] + "\n")
     orders = spark.read.format("spile").options(**settings, password_file=os.path.abspath("password")).load("erp.t001")
     assert orders.count() == len(sim.connect().table("sim.t001").to_arrow())
     orders.explain(extended=True)
     shown = str(raised.value) + "".join(capfd.readouterr()) + logged(events)
-    assert "BatchScan spile" in shown and "open-sesame" not in shown and '"demo"' not in shown
+    assert "BatchScan spile" in shown and "hunter2" not in shown and sim.settings["password"] not in shown
 
 
 @pytest.mark.parametrize("form", ["parquet", "delta"])

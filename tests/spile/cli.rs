@@ -125,11 +125,13 @@ fn sim_writes_a_configuration_that_reaches_it() {
 }
 
 #[test]
-fn sim_does_not_overwrite_real_systems() {
+fn sim_does_not_overwrite_what_a_user_wrote() {
     let real = "[systems.erp]\nashost = '127.0.0.1'\nsysnr = 0\nclient = 100\nuser = 'U'";
-    let desk = Desk::with("spile.toml", real);
-    desk.fails(&["sim", "--write-config", "spile.toml"], 2, &["other systems"]);
-    assert_eq!(std::fs::read_to_string(desk.0.path().join("spile.toml")).unwrap(), real);
+    for text in [real, "[systems.erp]\nashots = 'a'", "[jobs.a]\nsystem = 'demo'\ntable = 'T000'", "[systems.erp"] {
+        let desk = Desk::with("spile.toml", text);
+        desk.fails(&["sim", "--write-config", "spile.toml"], 2, &["other systems"]);
+        assert_eq!(std::fs::read_to_string(desk.0.path().join("spile.toml")).unwrap(), text);
+    }
 }
 
 #[cfg(unix)]

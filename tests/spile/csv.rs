@@ -112,3 +112,13 @@ async fn a_small_file_is_the_build_side_in_either_join_order() {
         assert!(join.find("file_type=csv").unwrap() < join.find("partition_sizes").unwrap(), "{plan}");
     }
 }
+
+#[tokio::test]
+async fn a_folder_is_listed_again_for_each_query() {
+    let (folder, context) = (tempfile::tempdir().unwrap(), crate::functions::context());
+    let sql = format!("SELECT sum(a) FROM '{}/*.csv'", folder.path().display());
+    for (name, expected) in [("one.csv", "1"), ("two.csv", "2")] {
+        std::fs::write(folder.path().join(name), "a\n1\n").unwrap();
+        assert_eq!(crate::functions::rows(&context, &sql).await.unwrap(), expected);
+    }
+}

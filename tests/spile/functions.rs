@@ -127,7 +127,48 @@ async fn an_overflow_is_an_error_and_never_wraps() {
         (&format!("(SELECT sum(big) OVER () {three} LIMIT 1)"), "!270000000000000000000000000000000000000"),
         ("big + 10000000000000000000000000000000000000", "!too large"),
         ("netwr * netwr * netwr * netwr", "!overflow"),
-        ("n + n", "!4000000000"),
+        ("n + n", "!2000000000 + 2000000000"),
+        ("9223372036854775807 + 1", "!overflow"),
+        ("n::BIGINT * n * n", "!4000000000000000000 * 2000000000"),
+        ("-(-n - 147483648::INT)", "!0 - -2147483648"),
+        ("row_number() OVER () - (rank() OVER () + rank() OVER ())", "!1 - 2"),
+        (&format!("(SELECT sum(n::BIGINT * n) {three})"), "!12000000000000000000"),
+        (&format!("(SELECT max(k) {three} HAVING sum(n::BIGINT * n) < 0)"), "NULL"),
+        (&format!("(SELECT sum(n::BIGINT * n) OVER () {three} LIMIT 1)"), "!12000000000000000000"),
     ])
     .await;
+}
+
+#[tokio::test]
+async fn checked_integers_keep_their_types_and_places() {
+    let three = "FROM (VALUES (1), (2), (2)) v(k)";
+    check(&[
+        ("7 / 2 * 3 - 1, 1 - (2 - n), -n, n + NULL, arrow_typeof(n - n + n)", "8|1999999999|-2000000000|NULL|Int32"),
+        ("DATE '2024-03-01' - DATE '2024-02-01' + 1, DATE '2024-02-28' + (1 + 1)", "30|2024-03-01"),
+        (&format!("(SELECT [sum(k), sum(DISTINCT k), sum(k + 1) FILTER (WHERE k > 1)] {three})"), "[5, 3, 6]"),
+        (&format!("(SELECT arrow_typeof(sum(k)) {three})"), "Int64"),
+        ("(SELECT coalesce(sum(u.n), 0) + count(*) FROM t u WHERE u.n = t.n AND u.n < 0)", "0"),
+        ("(SELECT sum(u.n) FROM t u WHERE u.n = t.n GROUP BY u.n HAVING sum(u.n) / 3 > 0)", "2000000000"),
+        (&format!("(SELECT k {three} GROUP BY k HAVING sum(k) / 3 = 1)"), "2"),
+        (&format!("(SELECT sum(DISTINCT k) OVER (ORDER BY k ROWS 2 PRECEDING) s {three} ORDER BY -s LIMIT 1)"), "3"),
+        (&format!("(SELECT sum(k) s {three} GROUP BY ROLLUP (k + 1) ORDER BY k + 1 LIMIT 2 - 1)"), "1"),
+        ("(WITH RECURSIVE r AS (SELECT 1 i UNION ALL SELECT i + 1 FROM r WHERE i < 4) SELECT sum(i) FROM r)", "10"),
+    ])
+    .await;
+}
+
+#[tokio::test]
+async fn the_first_branch_does_not_set_the_type_of_arithmetic() {
+    check(&[
+        ("(CASE WHEN n = 0 THEN n ELSE 2.5 END) * 3::INT", "7.5"),
+        ("(CASE WHEN n = 0 THEN big ELSE 2.55 END) + 1", "3.55"),
+        ("(SELECT max(a * a) FROM (SELECT 1::INT a UNION ALL SELECT 2.5))", "6.25"),
+    ])
+    .await;
+}
+
+#[tokio::test]
+async fn a_long_sum_is_planned_at_once() {
+    let sum = |term: &str| format!("(SELECT {} FROM (SELECT {term} a FROM t))", ["a"; 60].join(" + "));
+    check(&[(&sum("n % 7::INT"), "300"), (&sum("big % 1 + netwr"), "74074073407413.60")]).await;
 }

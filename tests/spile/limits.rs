@@ -117,8 +117,25 @@ fn a_condition_expression_or_query_that_is_too_long_or_deep() {
         (expression(format!(r#""a"{}"#, r#".Replace("a", "aaaaaaaaaa")"#.repeat(30))), "grows past 65536 bytes"),
         (format!("sql = 'SELECT {}'", "(".repeat(100_000)), "nested too deeply"),
         (format!("sql = 'SELECT {}1'", "1+".repeat(100_000)), "chains over 1000 operators"),
+        (format!("sql = 'SELECT 1{}'", "::INT".repeat(100_000)), "chains over"),
+        (format!("sql = 'SELECT 1{}'", " IS NULL".repeat(100_000)), "chains over"),
+        (format!("sql = 'SELECT 1{}'", " + CASE WHEN true THEN 1 END".repeat(10_000)), "chains over"),
+        (format!("sql = 'SELECT 1, 2{}'", " UNION ALL SELECT 1, 2".repeat(10_000)), "chains over"),
+        (format!("sql = 'SELECT {}1{}'", "(".repeat(20), ("+1".repeat(900) + ")").repeat(20)), "chains over"),
     ] {
         let desk = Desk::with("spile.toml", &format!("[defaults]\nsystem = 'demo'\n[jobs.a]\nto = 'a'\n{keys}"));
         assert_refused(&desk, &["run"], message);
+    }
+}
+
+#[test]
+fn long_lists_and_chains_up_to_the_limit_are_parsed() {
+    for sql in [
+        format!("SELECT * FROM t WHERE t.a = 0{}", " OR t.a = 1 + 1".repeat(1000)),
+        format!("SELECT 0{}", ", -1".repeat(5000)),
+        format!("SELECT CASE {} END", "WHEN a = 1 AND b THEN -1 ".repeat(5000)),
+        "SELECT 1 + 1 UNION SELECT 2;".repeat(2000),
+    ] {
+        assert!(spile::sql::script::parse(&sql, &[]).is_ok(), "{}", &sql[..40]);
     }
 }

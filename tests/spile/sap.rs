@@ -2,7 +2,7 @@
 
 use datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
 use datafusion::error::Result;
-use datafusion::prelude::SessionContext;
+use datafusion::prelude::{DataFrame, SessionContext};
 use spile::sim::{Options, Read, Simulator};
 use spile::{Config, Spile};
 
@@ -90,9 +90,13 @@ pub async fn rows_of(context: &SessionContext, sql: &str) -> Result<Vec<String>>
 }
 
 pub async fn joined_rows(context: &SessionContext, sql: &str, separator: &str) -> Result<Vec<String>> {
+    rows_in(context.sql(sql).await?, separator).await
+}
+
+pub async fn rows_in(frame: DataFrame, separator: &str) -> Result<Vec<String>> {
     let format = FormatOptions::new().with_null("NULL");
     let mut rows = Vec::new();
-    for batch in context.sql(sql).await?.collect().await? {
+    for batch in frame.collect().await? {
         let columns: Vec<_> =
             batch.columns().iter().map(|column| ArrayFormatter::try_new(column, &format).unwrap()).collect();
         let cells = |row| columns.iter().map(|column| column.value(row).to_string()).collect::<Vec<_>>();

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use chrono::SubsecRound;
+use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::metrics::MetricValue;
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use datafusion::prelude::{DataFrame, SQLOptions};
@@ -14,17 +15,17 @@ use serde_json::Value;
 
 use super::{Feed, Reading};
 use crate::job::catalog::SCHEMA;
-use crate::job::identity::Identity;
+use crate::job::identity::{Identity, Origin};
 use crate::job::settings::{Query, Write};
 use crate::job::shape::{Offer, Shape};
-use crate::job::{Error, Result, Run};
+use crate::job::{Result, Run};
 use crate::lake::table::{Absent, Rows};
-use crate::sql::copy::detached;
-use crate::sql::script::{self, ScriptError};
+use crate::sql::cancel::detached;
+use crate::sql::{Protocol, result_schema, systems_of};
 
 /// The names that follow `lake.` in a query. One that does not parse has none, and says so when it runs.
 pub fn lake_tables(query: &Query) -> Vec<String> {
-    let statements = script::parse(&query.sql, &[]).unwrap_or_default();
+    let statements = query.statements().unwrap_or_default();
     let tables =
         statements.iter().flat_map(|statement| resolve_table_references(statement, true)).flat_map(|all| all.0);
     tables.filter(|table| table.schema() == Some(SCHEMA)).map(|table| table.table().to_lowercase()).collect()
@@ -37,11 +38,7 @@ impl Query {
             context.state_ref().write().config_mut().options_mut().set(&format!("spile.{key}"), value)?;
         }
         let only_queries = SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
-        let statements = script::parse(&self.sql, &[]).map_err(|error| match error {
-            ScriptError::Syntax(error) => Error::Sql(error),
-            unbound => job.error("sql", format!("cannot run: {unbound}")).into(),
-        })?;
-        let Ok([statement]) = <[_; 1]>::try_from(statements) else {
+        let Ok([statement]) = <[_; 1]>::try_from(self.statements()?) else {
             return Err(job.error("sql", "takes one query").into());
         };
         let mut state = context.state();
@@ -49,20 +46,9 @@ impl Query {
         only_queries.verify_plan(&plan)?;
         // `now()` is the run's clock, and a target holds no nanoseconds.
         state.execution_props_mut().query_execution_start_time = Some(run.jobs.now().trunc_subsecs(6));
-        let frame = DataFrame::new(state, plan);
+        run.identify(identity(run, &plan).await?)?;
 
-        let mut identity = Identity::new(None, "the result of a query".into());
-        for name in crate::sql::systems_of(frame.logical_plan())? {
-            let system = run.jobs.spile().system(&name)?;
-            let id = if system.known_tables().is_empty() { String::new() } else { system.id().await? };
-            identity = identity.with(&format!("systems.{name}"), format!("{id} client {}", system.client()).trim());
-            if job.write != Write::Replace {
-                identity = identity.with_rules_of(&format!("systems.{name}."), &job.read_options(system.options()));
-            }
-        }
-        run.identify(identity)?;
-
-        let schema = frame.schema().as_arrow();
+        let schema = &*result_schema(&state, &plan)?;
         let mut seen = BTreeSet::new();
         if let Some(twice) = schema.fields().iter().find(|field| !seen.insert(field.name().to_lowercase())) {
             return Err(job
@@ -70,8 +56,25 @@ impl Query {
                 .into());
         }
         let shape = run.shape(Offer { name: &job.name, schema, key: &[], needed: &[], rows: Rows::Checked }).await?;
-        Ok((frame, shape))
+        Ok((DataFrame::new(state, plan), shape))
     }
+}
+
+/// A query may read several systems, so it records each among its settings.
+async fn identity(run: &Run, plan: &LogicalPlan) -> Result<Identity> {
+    let mut identity = Identity::new(None, "the result of a query".into());
+    for (name, protocol) in systems_of(plan)? {
+        let system = run.jobs.spile().system(&name)?;
+        let (key, server) = match protocol {
+            Protocol::Rfc => (format!("systems.{name}"), system.id().await?),
+            Protocol::OData => (format!("systems.{name}.url"), Origin::of_odata(&system)?.address),
+        };
+        identity = identity.with(&key, format!("{server} client {}", system.client()).trim());
+        if run.job.write != Write::Replace {
+            identity = identity.with_rules_of(&format!("systems.{name}."), &run.job.read_options(system.options()));
+        }
+    }
+    Ok(identity)
 }
 
 /// The named counts of a plan's scans.
@@ -89,7 +92,7 @@ impl Feed for Query {
     async fn run(&self, run: &mut Run) -> Result<()> {
         let (frame, shape) = self.plan(run).await?;
         // Which rows a query leaves out is its own business, unless a parameter has a say in it.
-        if run.job.deletes && self.sql != self.written {
+        if run.job.deletes && self.is_dynamic {
             let problem = "does not go with a parameter in the query, which would delete the rows of other windows";
             return Err(run.job.error("deletes", problem).into());
         }
@@ -107,7 +110,7 @@ impl Feed for Query {
 
     async fn read_all(&self, run: &mut Run) -> Result<Reading> {
         let (frame, shape) = self.plan(run).await?;
-        let is_window = run.job.write != Write::Replace && self.sql != self.written;
+        let is_window = run.job.write != Write::Replace && self.is_dynamic;
         Ok(Reading { shape, batches: frame.execute_stream().await?.err_into().boxed(), is_window })
     }
 }

@@ -1,10 +1,11 @@
 //! A job's `where`: Open SQL, in which parameters and expressions stand for values.
 
 use super::Keys;
-use super::parameter::{Filled, date_digits, name_length};
+use super::parameter::Filled;
 use super::template::{self, Piece};
-use crate::abap::{DataType, Field, day_of, is_digits};
+use crate::abap::{DataType, Field, date_digits, day_of};
 use crate::config::{ConfigError, Entry, Value, near_names};
+use crate::sql::script::parameter::name_length;
 
 /// A condition whose values are known. Their stored form depends on the fields, which come later from SAP.
 #[derive(Clone, Debug)]
@@ -84,17 +85,16 @@ impl Where {
     }
 }
 
-/// A date or time loses its separators. A filled-in value is also checked and padded, as SAP's own screens do.
-pub(super) fn stored(field: &Field, text: &str, is_filled: bool) -> Result<String, String> {
-    let bare = text.trim();
-    match (field.data_type, field.padded_length()) {
-        (DataType::Date, _) => match date_digits(bare).unwrap_or(bare.into()) {
-            date if !is_filled || day_of(&date).is_some() || ["00000000", "99999999"].contains(&&*date) => Ok(date),
-            _ => Err(format!("compares {} with {text:?}, which is no date; write 20240131 or 2024-01-31", field.name)),
-        },
-        (DataType::Time, _) if bare.len() == 8 => Ok(bare.replace(':', "")),
-        (_, Some(length)) if is_filled && !bare.is_empty() && is_digits(bare) => Ok(format!("{bare:0>length$}")),
-        _ => Ok(text.into()),
+/// A literal in the file is as SAP stores it, but for the separators of a date or time. A filled-in value is as typed.
+fn stored(field: &Field, text: &str, is_filled: bool) -> Result<String, String> {
+    let stored = field.stored_form(text);
+    let is_date = || day_of(&stored).is_some() || ["00000000", "99999999"].contains(&&*stored);
+    match field.data_type {
+        DataType::Date if is_filled && !is_date() => {
+            Err(format!("compares {} with {text:?}, which is no date; write 20240131 or 2024-01-31", field.name))
+        }
+        DataType::Date | DataType::Time => Ok(stored),
+        _ => Ok(if is_filled { stored } else { text.into() }),
     }
 }
 

@@ -1,8 +1,8 @@
 //! A job's parameters: their kinds, and their values.
 
-use crate::abap::is_digits;
+use crate::abap::date_digits;
 use crate::config::{ConfigError, Entry, Value, guess};
-use crate::sql::script::is_number;
+use crate::sql::script::parameter::{NAME_RULE, is_name, is_number};
 
 /// The opening and the closing one.
 type Brackets = [&'static str; 2];
@@ -108,7 +108,7 @@ impl<'a> Declaration<'a> {
     pub fn read(entry: &'a Entry) -> Result<Self, ConfigError> {
         const KINDS: [(&str, Kind); 4] =
             [("text", Kind::Text), ("number", Kind::Number), ("flag", Kind::Flag), ("list", Kind::List)];
-        if name_length(entry.name()) != entry.name().len() {
+        if !is_name(entry.name()) {
             return Err(entry.error(format!("cannot be a parameter: {NAME_RULE}")));
         }
         let mut default = Some(entry);
@@ -152,14 +152,6 @@ impl<'a> Declaration<'a> {
     }
 }
 
-const NAME_RULE: &str = "a name starts with a letter, and goes on with letters, digits or _";
-
-/// The length of the parameter name that `text` starts with.
-pub(super) fn name_length(text: &str) -> usize {
-    let length = text.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(text.len());
-    if text.starts_with(char::is_numeric) { 0 } else { length }
-}
-
 /// `NAME=VALUE` from the command line. The name may start with `@`.
 pub fn assignment(text: &str) -> Result<(String, String), String> {
     let (name, value) = text.split_once('=').unwrap_or_default();
@@ -175,10 +167,4 @@ pub(super) fn flag_of(text: &str) -> Option<bool> {
         "false" | "" | "no" | "0" => Some(false),
         _ => None,
     }
-}
-
-/// `20240131`, for `2024-01-31`.
-pub(super) fn date_digits(text: &str) -> Option<String> {
-    let parts = Vec::from_iter(text.split('-'));
-    (parts.iter().map(|part| part.len()).eq([4, 2, 2]) && is_digits(&parts.concat())).then(|| parts.concat())
 }

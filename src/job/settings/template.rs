@@ -1,6 +1,6 @@
 //! Finds the `@Name` parameters and `#{ … }#` expressions in a text.
 
-use super::parameter::name_length;
+use crate::sql::script::parameter::{is_name, name_length};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Piece<'a> {
@@ -67,5 +67,5 @@ pub(super) fn pieces(text: &str, is_known: impl Fn(&str) -> bool) -> Result<Vec<
 
 /// The name in a quoted literal that holds nothing but `@Name`, and perhaps a pattern's `%` around it.
 pub(super) fn quoted_parameter(literal: &str) -> Option<&str> {
-    literal.trim_matches('%').strip_prefix('@').filter(|name| !name.is_empty() && name_length(name) == name.len())
+    literal.trim_matches('%').strip_prefix('@').filter(|name| is_name(name))
 }

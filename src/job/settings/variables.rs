@@ -53,7 +53,8 @@ impl Context for Variables<'_> {
             ["extraction", "sapobjectname"] if scope.kind.object.is_empty() => String::new(),
             ["extraction", "sapobjectname"] => self.text(scope.job, scope.kind.object)?,
             ["extraction", "timestamp"] => self.now()?.format("%Y-%m-%d_%H-%M-%S").to_string(),
-            ["extraction", "context"] => self.text(scope.job, &["odp", "context"])?,
+            // A service for ODP does not name its context.
+            ["extraction", "context"] => String::new(),
             ["odp", "updatemode"] => match self.text(scope.job, &["update_mode"])?.to_lowercase().as_str() {
                 "d" | "delta" => "Delta".into(),
                 "r" | "recovery" | "repeat" => "Repeat".into(),

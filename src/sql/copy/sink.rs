@@ -6,16 +6,17 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::Session;
-use datafusion::common::{plan_datafusion_err, plan_err};
+use datafusion::common::plan_err;
 use datafusion::datasource::physical_plan::FileSinkConfig;
 use datafusion::datasource::sink::DataSink;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_plan::stream::RecordBatchReceiverStream;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType};
-use futures::{StreamExt, TryStreamExt};
+use futures::TryStreamExt;
 
-use crate::lake::{self, Format, Layout, Place, Target};
+use crate::lake::{self, Format, Layout, Target};
+use crate::sql::cancel::detached;
+use crate::sql::stores::place;
 
 pub struct CopySink {
     url: String,
@@ -33,11 +34,7 @@ impl CopySink {
         if location.get_glob().is_some() {
             return plan_err!("'{url}' is a pattern; name a target without *, ? or [");
         }
-        let place = if location.scheme() == "file" {
-            Place::Local(location.get_url().to_file_path().map_err(|()| plan_datafusion_err!("'{url}' is not a path"))?)
-        } else {
-            Place::Store(state.runtime_env().object_store(location)?, location.prefix().clone())
-        };
+        let place = place(location, state.runtime_env())?;
         let mut partition_by = Vec::new();
         for (name, _) in &config.table_partition_cols {
             let column = schema.index_of(name)?;
@@ -62,7 +59,7 @@ impl DataSink for CopySink {
 
     async fn write_all(&self, batches: SendableRecordBatchStream, context: &Arc<TaskContext>) -> Result<u64> {
         let rows = lake::land(detached(batches).map_err(external), &self.target, &self.layout, &*self.format).await?;
-        // A table over the target would go on seeing the files that were there before.
+        // In a user's own context, a table over the target would go on seeing the files that were there before.
         if let Some(listings) = context.runtime_env().cache_manager.get_list_files_cache() {
             listings.clear();
         }
@@ -81,22 +78,6 @@ impl fmt::Debug for CopySink {
         let kind = if self.target.is_folder { "folder" } else { "file" };
         write!(f, "SpileCopy({kind}={}, format={})", self.url, self.format.extension())
     }
-}
-
-/// Computes `batches` in a task of their own, so that their reader can be cancelled even while that task never yields.
-pub fn detached(mut batches: SendableRecordBatchStream) -> SendableRecordBatchStream {
-    let mut builder = RecordBatchReceiverStream::builder(batches.schema(), 1);
-    let sender = builder.tx();
-    builder.spawn(async move {
-        while let Some(batch) = batches.next().await {
-            let failed = batch.is_err();
-            if sender.send(batch).await.is_err() || failed {
-                break;
-            }
-        }
-        Ok(())
-    });
-    builder.build()
 }
 
 pub fn external(error: DataFusionError) -> lake::Error {

@@ -55,6 +55,37 @@ fn wrong_settings_exit_with_2_before_sap_is_called_and_a_failed_run_with_1() {
 }
 
 #[test]
+fn a_query_lands_in_the_types_that_its_rows_have() {
+    let sql = "SELECT 0 AS a, CASE WHEN false THEN 1 ELSE 0.5 END AS b UNION ALL SELECT 2.5, 1e3";
+    let desk = Desk::with("spile.toml", &format!("[jobs.q]\nto = 'q'\nsql = '{sql}'"));
+    desk.stdout(&["run"]);
+    assert_eq!(
+        desk.stdout(&["sql", "SELECT * FROM lake.q ORDER BY a", "--format", "csv"]),
+        "a,b\n0.0,0.5\n2.5,1000.0\n"
+    );
+}
+
+#[test]
+fn a_delta_table_that_is_named_by_its_folder_has_only_its_current_rows() {
+    let desk = Desk::with("spile.toml", "[jobs.q]\nto = 'q'\nsql = 'SELECT 1 k, @V v'\nkey = 'k'\nwrite = 'merge'");
+    desk.stdout(&["run", "--param", "V=old"]);
+    desk.stdout(&["run", "--param", "V=new"]);
+    for folder in ["'q'", "'./q/'"] {
+        assert_eq!(desk.json(&["sql", &format!("SELECT v FROM {folder}")]), json!([{ "v": "new" }]));
+    }
+}
+
+#[test]
+fn a_query_knows_its_system_whichever_jobs_run_beside_it() {
+    let sim = Simulator::start(generation(3)).unwrap();
+    let jobs = "[jobs.t]\ntable = 'T000'\nto = 't'\n[jobs.q]\nto = 'q'\n\
+                sql = \"SELECT vbeln FROM sap_odata('sim', 'ZTABLES_SRV', 'VBAK') WHERE EXISTS (SELECT 1 FROM lake.t)\"";
+    let desk = Desk::with("spile.toml", &(sim.config_toml() + jobs));
+    desk.stdout(&["run"]);
+    assert_mentions(&desk.stdout(&["run", "q"]), &["60 inserted"]);
+}
+
+#[test]
 fn a_killed_process_leaves_a_load_that_the_next_run_finishes() {
     for (write, calls) in [("replace", 9), ("merge", 14)] {
         let sim = Simulator::start(spile::sim::Options { scale: 300, ..generation(3) }).unwrap();

@@ -8,7 +8,8 @@ use crate::sap::assert_mentions;
 fn evaluate(code: &str, arguments: &[&str]) -> Result<String, String> {
     let keys = format!("sql = '''SELECT '#{{ {code} }}#' '''\nparams = {{ Days = 3, Plants = ['1', '2'] }}");
     let Source::Sql(query) = job(&keys, arguments)?.source else { panic!() };
-    Ok(query.sql["SELECT '".len()..query.sql.len() - 1].into())
+    let sql = query.statements().unwrap()[0].to_string();
+    Ok(sql["SELECT '".len()..sql.len() - 1].into())
 }
 
 #[test]

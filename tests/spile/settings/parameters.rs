@@ -2,10 +2,11 @@
 
 use spile::abap::{DataType, Field, parse_condition};
 use spile::job::settings::{Source, Write};
+use spile::sql::script;
 
 use super::{job, table};
 use crate::desk::Desk;
-use crate::sap::{Sap, assert_mentions, generation};
+use crate::sap::{Sap, assert_mentions, generation, rows_in};
 
 fn fields() -> Vec<Field> {
     let field = |(name, code, length, exit): (&str, &str, usize, &str)| Field {
@@ -161,7 +162,8 @@ async fn a_query_gets_values_as_literals() {
     let rows = async |sql: &str, value: &str| {
         let keys = format!("sql = '''\n{sql}\n'''\nparams = {{ N = -3, L = ['a', 'b'] }}");
         let Source::Sql(query) = job(&keys, &[&format!("param P={value}")]).unwrap().source else { panic!() };
-        sap.rows(&query.sql).await
+        let plan = script::plan(&sap.context, query.statements().unwrap().remove(0)).await.unwrap();
+        rows_in(sap.context.execute_logical_plan(plan).await.unwrap(), ",").await.unwrap()
     };
     for value in HOSTILE {
         let sql = "SELECT @P a, $p b, '@P' c, #{ @P }# d, /* ü @Q #{ 1 }# */ '<#{ @P }#''#{ 2 }#>', E'\\'@Q' -- @Q's";
@@ -170,6 +172,7 @@ async fn a_query_gets_values_as_literals() {
     let sql =
         "SELECT 1-@N, @P * 2, 'b' IN @L, 'c' IN (@L), DATE '#{ DateTime.Now.ToString(\"yyyy-MM-dd\") }#' LIMIT @P";
     assert_eq!(rows(sql, "7").await, ["4,14,true,false,2024-07-15"]);
+    assert_eq!(rows("SELECT 'b' IN ('z', @L), 'b' IN ('z', @P), 'b' IN @P", "a,b").await, ["true,false,true"]);
     let count = "SELECT count(*) FROM sim.vbak WHERE erdat >= ";
     let expected = sap.rows(&format!("{count} DATE '2024-01-01'")).await;
     for value in ["20240101", "2024-01-01"] {

@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DECIMAL128_MAX_PRECISION as MAX_DIGITS, DataType};
 use datafusion::common::config::ConfigOptions;
-use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
+use datafusion::common::tree_node::{Transformed, TransformedResult};
 use datafusion::common::{DFSchema, Result, ScalarValue};
-use datafusion::logical_expr::expr_rewriter::{NamePreserver, coerce_plan_expr_for_schema};
-use datafusion::logical_expr::utils::merge_schema;
+use datafusion::logical_expr::expr_rewriter::coerce_plan_expr_for_schema;
 use datafusion::logical_expr::{BinaryExpr, Case, Expr, ExprSchemable, LogicalPlan, Operator, Union, cast, lit};
 use datafusion::optimizer::AnalyzerRule;
 
-use super::WIDE_DIGITS;
+use super::rewrite_expressions;
 
 /// What a text column becomes when it is compared with a decimal.
 const TEXT_AS_DECIMAL: DataType = DataType::Decimal128(MAX_DIGITS, 15);
@@ -27,13 +26,9 @@ impl AnalyzerRule for ExactOperands {
     fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
         let mut changed = false;
         plan.transform_up_with_subqueries(|plan| {
-            let (schema, names) = (merge_schema(&plan.inputs()), NamePreserver::new(&plan));
             let plan = match plan {
                 LogicalPlan::Union(union) => align_union(union)?,
-                other => other.map_expressions(|expr| {
-                    let name = names.save(&expr);
-                    Ok(expr.transform_up(|expr| Ok(rewrite(expr, &schema)))?.update_data(|expr| name.restore(expr)))
-                })?,
+                other => rewrite_expressions(other, |expr, schema| Ok(rewrite(expr, schema)))?,
             };
             changed |= plan.transformed;
             if changed { plan.map_data(LogicalPlan::recompute_schema) } else { Ok(plan) }
@@ -76,7 +71,7 @@ fn rewrite(mut expr: Expr, schema: &DFSchema) -> Transformed<Expr> {
         let compared = when_then_expr.iter_mut().map(|(when, _)| when).chain([value]);
         aligned |= align(compared.map(AsMut::as_mut).collect(), true, schema);
     }
-    checked(&expr, schema).map_or(Transformed::new_transformed(expr, aligned), Transformed::yes)
+    Transformed::new_transformed(expr, aligned)
 }
 
 /// The parts of `expr` that DataFusion brings to one type.
@@ -126,23 +121,4 @@ fn exact(text: &str) -> Option<Expr> {
     let precision = digits.unsigned_abs().to_string().len().max(fraction.len());
     let precision = u8::try_from(precision).ok().filter(|&precision| precision <= MAX_DIGITS)?;
     Some(lit(ScalarValue::Decimal128(Some(digits), precision, fraction.len() as i8)))
-}
-
-/// Arithmetic that could outgrow its type unnoticed goes through a wider one; the cast back fails if it has.
-fn checked(expr: &Expr, schema: &DFSchema) -> Option<Expr> {
-    let Expr::BinaryExpr(BinaryExpr { left, op, right }) = expr else { return None };
-    if !matches!(op, Operator::Plus | Operator::Minus | Operator::Multiply | Operator::Divide) {
-        return None;
-    }
-    let result = expr.get_type(schema).ok()?;
-    let wide = match result {
-        // Arrow notices an overflow of 128 bits, which hold some numbers of 39 digits.
-        DataType::Decimal128(MAX_DIGITS, scale @ 0..) => cast(expr.clone(), DataType::Decimal256(WIDE_DIGITS, scale)),
-        DataType::Int8 | DataType::Int16 | DataType::Int32 => {
-            let [left, right] = [left, right].map(|side| Box::new(cast(side.as_ref().clone(), DataType::Int64)));
-            Expr::BinaryExpr(BinaryExpr::new(left, *op, right))
-        }
-        _ => return None,
-    };
-    Some(cast(wide, result))
 }

@@ -26,7 +26,6 @@ use object_store::{ObjectMeta, ObjectStore};
 use crate::config::expand_home;
 pub(crate) use formats::compression;
 use sink::CopySink;
-pub(crate) use sink::detached;
 
 /// Takes over `COPY` for the Parquet, CSV and JSON formats that `state` has at this moment.
 pub fn register(state: &mut SessionState) -> Result<()> {

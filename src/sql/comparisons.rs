@@ -11,10 +11,10 @@ use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
-use datafusion::logical_expr::expr::InSubquery;
+use datafusion::logical_expr::expr::{InSubquery, SetComparison};
 use datafusion::logical_expr::expr_rewriter::FunctionRewrite;
 use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr};
-use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, Operator, Projection, cast};
+use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, Operator, Projection, Subquery, cast};
 
 use super::moments::{as_date, as_time};
 use super::padding::Padding;
@@ -43,8 +43,10 @@ impl FunctionRewrite for SapComparisons {
                 .chain(case.when_then_expr.iter_mut().map(|(when, _)| when))
                 .map(Box::as_mut)
                 .collect(),
-            Expr::InSubquery(test) => {
-                let changed = align_subquery(test, schema)?;
+            Expr::ScalarFunction(call) if call.name() == "nullif" => call.args.iter_mut().collect(),
+            Expr::InSubquery(InSubquery { expr: value, subquery, .. })
+            | Expr::SetComparison(SetComparison { expr: value, subquery, .. }) => {
+                let changed = align_subquery(value, subquery, schema)?;
                 return Ok(Transformed::new_transformed(expr, changed));
             }
             _ => return Ok(Transformed::no(expr)),
@@ -81,6 +83,9 @@ fn widen_times(operands: &mut [&mut Expr], schema: &DFSchema) -> bool {
 /// Puts `operands`, which are compared with each other, in the form of the date, time or SAP text among them. Says
 /// whether any changed.
 pub fn align(operands: &mut [&mut Expr], schema: &DFSchema) -> Result<bool> {
+    if let Some(tuples) = operands.iter_mut().map(|operand| tuple_parts(operand)).collect() {
+        return align_tuples(tuples, schema);
+    }
     let types: Vec<_> = operands.iter().map(|operand| operand.get_type(schema).unwrap_or(DataType::Null)).collect();
     let has_date = types.iter().any(|found| matches!(found, DataType::Date32 | DataType::Date64));
     let time = types.iter().find(|found| matches!(found, DataType::Time32(_) | DataType::Time64(_)));
@@ -100,21 +105,37 @@ pub fn align(operands: &mut [&mut Expr], schema: &DFSchema) -> Result<bool> {
     Ok(changed)
 }
 
-/// Does for `value IN (SELECT …)` what [`align`] does for a list.
-fn align_subquery(test: &mut InSubquery, schema: &DFSchema) -> Result<bool> {
-    let plan = test.subquery.subquery.clone();
+fn tuple_parts(operand: &mut Expr) -> Option<&mut Vec<Expr>> {
+    match operand {
+        Expr::ScalarFunction(call) if call.name() == "struct" => Some(&mut call.args),
+        _ => None,
+    }
+}
+
+/// Aligns `(erdat, kunnr) IN ((20240101, 1000), …)` place by place.
+fn align_tuples(mut tuples: Vec<&mut Vec<Expr>>, schema: &DFSchema) -> Result<bool> {
+    let mut changed = false;
+    for place in 0..tuples.first().map_or(0, |first| first.len()) {
+        changed |= align(&mut Vec::from_iter(tuples.iter_mut().filter_map(|parts| parts.get_mut(place))), schema)?;
+    }
+    Ok(changed)
+}
+
+/// Does for `value IN (SELECT …)`, `ANY` and `ALL` what [`align`] does for a list.
+fn align_subquery(value: &mut Expr, subquery: &mut Subquery, schema: &DFSchema) -> Result<bool> {
+    let plan = subquery.subquery.clone();
     let [column] = &plan.schema().columns()[..] else { return Ok(false) };
     // The subquery may read the same table as the query, so its column must not be looked up in `schema`.
     let stand_in = Expr::OuterReferenceColumn(plan.schema().field(0).clone(), column.clone());
     let mut item = stand_in.clone();
-    let changed = align(&mut [&mut test.expr, &mut item], schema)?;
+    let changed = align(&mut [value, &mut item], schema)?;
     if item != stand_in {
         let item = item.transform_up(|part| match part == stand_in {
             true => Ok(Transformed::yes(column.clone().into())),
             false => Ok(Transformed::no(part)),
         })?;
         let projection = Projection::try_new(vec![item.data.alias("padded")], plan.clone())?;
-        test.subquery.subquery = Arc::new(LogicalPlan::Projection(projection));
+        subquery.subquery = Arc::new(LogicalPlan::Projection(projection));
     }
     Ok(changed)
 }

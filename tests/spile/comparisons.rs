@@ -32,6 +32,9 @@ async fn digits_are_dates_and_times_as_sap_writes_them() {
         ("erdat <= 20240101", "a"),
         ("erdat BETWEEN 20240101 AND 20241231", "ab"),
         ("'20241231' < erdat", "c"),
+        ("nullif(erdat, 20240101) IS NULL", "a"),
+        ("(erdat, kunnr) IN ((20240101, 1016), (20241231, 7))", "a"),
+        ("(erdat, erzet) = (20241231, '120000')", "b"),
         ("erdat - DATE '2024-01-01' > 30", "bc"),
     ];
     assert_finds(&sap, &cases).await;
@@ -39,6 +42,7 @@ async fn digits_are_dates_and_times_as_sap_writes_them() {
         ("erzet > '1200'", "TIME '08:00:00'"),
         ("erzet > '126100'", "TIME '08:00:00'"),
         ("erdat >= 2026-12-01", "DATE '2026-12-01'"),
+        ("erdat > ALL (SELECT 20240101)", "DATE '2026-12-01'"),
         ("erdat >= 2026", "DATE '2026-12-01'"),
         ("erdat >= 20240230", "DATE '2026-12-01'"),
         ("erdat >= '02.11.2025'", "DATE '2025-11-02'"),
@@ -62,6 +66,7 @@ async fn any_integer_is_padded() {
         ("kunnr > 1500", "c"),
         ("kunnr IN (SELECT kunnr FROM sheet)", "a"),
         ("kunnr NOT IN (SELECT kunnr FROM sheet)", "bc"),
+        ("kunnr = ANY (SELECT kunnr FROM sheet)", "a"),
         ("1016 IN (SELECT kunnr FROM sim.zd)", "abc"),
         ("EXISTS (SELECT 1 FROM sheet WHERE sheet.kunnr = zd.kunnr)", "a"),
     ];

@@ -158,11 +158,15 @@ async fn checked_integers_keep_their_types_and_places() {
 }
 
 #[tokio::test]
-async fn the_first_branch_does_not_set_the_type_of_arithmetic() {
+async fn the_first_branch_does_not_set_the_type() {
     check(&[
         ("(CASE WHEN n = 0 THEN n ELSE 2.5 END) * 3::INT", "7.5"),
         ("(CASE WHEN n = 0 THEN big ELSE 2.55 END) + 1", "3.55"),
         ("(SELECT max(a * a) FROM (SELECT 1::INT a UNION ALL SELECT 2.5))", "6.25"),
+        ("(CASE WHEN n = 0 THEN 0 ELSE netwr END) = '1234567890123.555'", "false"),
+        ("(SELECT bool_or(a = '100.555') FROM (SELECT 0 a UNION ALL SELECT 100.56))", "false"),
+        ("coalesce(CASE WHEN n = 0 THEN 0 ELSE tiny END, 0.5)", "1e-20"),
+        ("(SELECT sum(a) FROM (SELECT 1 a, 'x' b UNION ALL BY NAME SELECT 'y' b, 0.5 a UNION SELECT 2, NULL))", "3.5"),
     ])
     .await;
 }

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DECIMAL128_MAX_PRECISION as MAX_DIGITS, DataType};
 use datafusion::common::config::ConfigOptions;
-use datafusion::common::tree_node::{Transformed, TransformedResult};
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNodeRewriter};
 use datafusion::common::{DFSchema, Result, ScalarValue};
 use datafusion::logical_expr::expr_rewriter::coerce_plan_expr_for_schema;
 use datafusion::logical_expr::{BinaryExpr, Case, Expr, ExprSchemable, LogicalPlan, Operator, Union, cast, lit};
 use datafusion::optimizer::AnalyzerRule;
+use datafusion::optimizer::analyzer::type_coercion::TypeCoercionRewriter;
 
 use super::rewrite_expressions;
 
@@ -27,7 +28,7 @@ impl AnalyzerRule for ExactOperands {
         let mut changed = false;
         plan.transform_up_with_subqueries(|plan| {
             let plan = match plan {
-                LogicalPlan::Union(union) => align_union(union)?,
+                LogicalPlan::Union(union) => Transformed::yes(align_union(union)?),
                 other => rewrite_expressions(other, |expr, schema| Ok(rewrite(expr, schema)))?,
             };
             changed |= plan.transformed;
@@ -37,8 +38,13 @@ impl AnalyzerRule for ExactOperands {
     }
 }
 
-/// A column that is a float in one branch becomes one in those where it is a decimal.
-fn align_union(union: Union) -> Result<Transformed<LogicalPlan>> {
+/// A column that is a float in one branch becomes one in those where it is a decimal. The union is then coerced at once:
+/// until then, what reads it would see the types of its first branch.
+fn align_union(mut union: Union) -> Result<LogicalPlan> {
+    // Under BY NAME, even the branches claim those.
+    for input in &mut union.inputs {
+        *input = Arc::new(input.as_ref().clone().recompute_schema()?);
+    }
     let has_float = |column| union.inputs.iter().any(|input| input.schema().field(column).data_type().is_floating());
     let inputs = union.inputs.iter().map(|input| {
         let fields = input.schema().iter().enumerate().map(|(column, (table, field))| {
@@ -53,9 +59,10 @@ fn align_union(union: Union) -> Result<Transformed<LogicalPlan>> {
         }
     });
     let inputs = inputs.collect::<Result<Vec<_>>>()?;
-    Ok(match inputs == union.inputs {
-        true => Transformed::no(LogicalPlan::Union(union)),
-        false => Transformed::yes(LogicalPlan::Union(Union::try_new_with_loose_types(inputs)?)),
+    TypeCoercionRewriter::coerce_union(if inputs == union.inputs {
+        union
+    } else {
+        Union::try_new_with_loose_types(inputs)?
     })
 }
 
@@ -70,6 +77,10 @@ fn rewrite(mut expr: Expr, schema: &DFSchema) -> Transformed<Expr> {
     if let Expr::Case(Case { expr: Some(value), when_then_expr, .. }) = &mut expr {
         let compared = when_then_expr.iter_mut().map(|(when, _)| when).chain([value]);
         aligned |= align(compared.map(AsMut::as_mut).collect(), true, schema);
+    }
+    // As for a union. One that can't be coerced is left for DataFusion's own rule to refuse.
+    if let Expr::Case(_) = expr {
+        return Transformed::yes(TypeCoercionRewriter::new(schema).f_up(expr.clone()).data().unwrap_or(expr));
     }
     Transformed::new_transformed(expr, aligned)
 }

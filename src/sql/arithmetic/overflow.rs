@@ -18,7 +18,7 @@ use datafusion::physical_expr_common::datum::apply;
 
 use super::rewrite_expressions;
 
-/// It must follow type coercion, before which a `CASE` or a `UNION` claims the type of its first branch.
+/// It follows type coercion, which has given integer operands the type of their result.
 #[derive(Debug)]
 pub(super) struct CheckOverflow;
 

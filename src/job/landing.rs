@@ -27,11 +27,7 @@ pub struct Landing<'a> {
 impl Landing<'_> {
     /// Changes apply in the order in which their parts were started.
     pub fn part(&self) -> Rows<'_> {
-        self.numbered_part(self.next_part.fetch_add(1, Relaxed))
-    }
-
-    /// For a source that numbers all its parts itself. Changes apply in the order of the numbers.
-    pub fn numbered_part(&self, number: u64) -> Rows<'_> {
+        let number = self.next_part.fetch_add(1, Relaxed);
         Rows { part: self.load.part(number), shape: self.shape, rows_read: &self.rows_read }
     }
 

@@ -18,6 +18,7 @@ use super::feed::{self, Reading};
 use super::settings::Write;
 use super::shape::Shape;
 use super::{Error, Job, Jobs, Result, Run};
+use crate::lake::table::IS_CURRENT;
 
 const EXAMPLES: usize = 5;
 
@@ -140,7 +141,7 @@ impl Jobs {
         }
         let mut frame = SessionContext::new().read_table(run.target.provider().await?)?;
         if job.write == Write::History {
-            frame = frame.filter(ident("is_current"))?;
+            frame = frame.filter(ident(IS_CURRENT))?;
         }
         let select = |places: &[usize]| frame.clone().select(names(places).into_iter().map(ident));
 

@@ -16,7 +16,7 @@ type Result<T> = std::result::Result<T, ConfigError>;
 /// A job, or a section within it. Keys are asked for in lower case, and one whose value is empty counts as absent.
 /// Every error gives the file, line and key.
 #[derive(Clone, Copy)]
-pub struct Keys<'a> {
+pub(super) struct Keys<'a> {
     pub(super) section: &'a Entry,
     pub(super) scope: &'a Scope<'a>,
 }

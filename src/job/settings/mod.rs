@@ -28,7 +28,6 @@ use parquet::basic::Compression;
 pub use deltaq::DeltaqSource;
 pub use extractor::{Extracting, Hierarchies};
 pub use filter::Where;
-pub use keys::Keys;
 pub use odata::ODataSource;
 pub use odp::{OdpMode, OdpSource};
 pub use parameter::assignment;
@@ -40,6 +39,7 @@ use crate::abap::ReadOptions;
 use crate::config::{Config, ConfigError, Entry, guess};
 use crate::lake::Location;
 pub use crate::lake::table::{Format, Inferred};
+use keys::Keys;
 use scope::Scope;
 
 /// What the command line adds. Of two values for one name, the later counts.
@@ -92,23 +92,23 @@ pub enum Source {
 }
 
 /// A kind of source.
-pub struct Kind {
+struct Kind {
     /// The key that names the source, and makes a job one of this kind.
-    pub key: &'static str,
+    key: &'static str,
     /// The further keys that only some kinds take.
-    pub keys: &'static [&'static str],
+    keys: &'static [&'static str],
     /// `Extraction.Type` in expressions.
-    pub label: &'static str,
+    label: &'static str,
     /// The path of keys to `Extraction.SapObjectName`. Empty if the source is not in SAP.
-    pub object: &'static [&'static str],
-    pub read: fn(&Keys) -> Result<Source, ConfigError>,
+    object: &'static [&'static str],
+    read: fn(&Keys) -> Result<Source, ConfigError>,
 }
 
 const KINDS: &[Kind] = &[table::KIND, query::KIND, odata::KIND, odp::KIND, deltaq::KIND];
 
 /// Which rows a run brings. The default of `write`, and the values that are refused, follow from it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Delivery {
+enum Delivery {
     All,
     /// Those that a parameter or expression picks.
     Window,
@@ -119,7 +119,7 @@ pub enum Delivery {
 }
 
 impl Source {
-    pub fn delivery(&self) -> Delivery {
+    fn delivery(&self) -> Delivery {
         match self {
             Self::Table(table) => table.delivery(),
             Self::Odp(odp) => odp.delivery(),

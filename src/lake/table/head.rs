@@ -83,7 +83,7 @@ impl Head {
     }
 
     /// The files that only a redo needs.
-    pub fn restorable(&self) -> &[DataFile] {
+    fn restorable(&self) -> &[DataFile] {
         self.record.as_ref().and_then(|record| record.last_load.as_ref()).map_or(&[], |load| &load.undo.restore)
     }
 

@@ -10,17 +10,8 @@ use crate::sap::{Sap, assert_mentions, generation, rows_in};
 
 fn fields() -> Vec<Field> {
     let field = |(name, code, length, exit): (&str, &str, usize, &str)| Field {
-        name: name.into(),
-        data_type: DataType::from_code(code).unwrap(),
-        type_code: code.into(),
-        length,
-        decimals: 0,
-        output_length: length,
-        key: false,
-        text: String::new(),
-        data_element: String::new(),
         conversion_exit: exit.into(),
-        reference: None,
+        ..Field::new(name, DataType::from_code(code).unwrap(), code, length)
     };
     let dates = [("ERDAT", "DATS", 8, ""), ("AEDAT", "DATS", 8, ""), ("ERZET", "TIMS", 6, "")];
     let others = [("KUNNR", "CHAR", 10, "ALPHA"), ("NAME1", "CHAR", 40, ""), ("ZAEHL", "INT4", 10, "")];

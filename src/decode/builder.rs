@@ -6,7 +6,8 @@ use super::bytes::{BytesBuilder, Encoding};
 use super::cells::{Cells, Span};
 use super::primitive::PrimitiveBuilder;
 use super::text::TextBuilder;
-use super::{Stored, digits, temporal};
+use super::usual::Usual;
+use super::{Stored, temporal};
 use crate::abap::{self, DateRules, Replacement, parse_units};
 
 /// What a column's cells are, and how far to trust them.
@@ -67,9 +68,6 @@ impl<'a> ColumnSpec<'a> {
         let (scale, (lowest, highest)) = (field.decimals, field.limits());
         let is_packed = field.data_type.is_packed();
         let units = move |cell: &[u8]| {
-            if let Some((units, _)) = digits::right_aligned(cell, scale).filter(|(_, length)| *length < doubtful_from) {
-                return Some(units.into()).filter(|units| (lowest..=highest).contains(units));
-            }
             let text = cell.trim_ascii();
             let digits = text.strip_suffix(b"-");
             let trusted = (is_packed && digits.is_some()) || text.len() < doubtful_from;
@@ -78,6 +76,7 @@ impl<'a> ColumnSpec<'a> {
             let whole = !is_packed || scale == 0 || point == Some(&b'.');
             parse_units(text, scale).filter(|units| trusted && whole && (lowest..=highest).contains(units))
         };
+        let number = Usual::Number { scale, limits: (lowest, highest), doubtful_from };
         let bytes = |encoding| Box::new(BytesBuilder::new(encoding));
         match field.data_type {
             Time if self.as_key => Box::new(TextBuilder::temporal(rows, field.length)),
@@ -88,19 +87,23 @@ impl<'a> ColumnSpec<'a> {
                 let day =
                     move |cell: &[u8]| temporal::day(cell, keeps).filter(|&day| !strict || day != temporal::INVALID);
                 PrimitiveBuilder::<Date32Type, _>::boxed(rows, DataType::Date32, day)
+                    .mostly(Usual::Date { keeps_9999: keeps })
             }
             Date => Box::new(TextBuilder::temporal(rows, field.length)),
             Char | Client | Numc | Period | LongChar => Box::new(TextBuilder::new(rows, true)),
             String => Box::new(TextBuilder::new(rows, false)),
-            Time => PrimitiveBuilder::<Int32Type, _>::boxed(rows, DataType::Int32, temporal::milliseconds),
+            Time => PrimitiveBuilder::<Int32Type, _>::boxed(rows, DataType::Int32, temporal::milliseconds)
+                .mostly(Usual::Time),
             UtcLong => PrimitiveBuilder::<Int64Type, _>::boxed(rows, DataType::Int64, temporal::ticks),
             Packed | Amount | ScaledDecFloat => {
                 let data_type = DataType::Decimal128(field.precision(), scale as i8);
-                PrimitiveBuilder::<Decimal128Type, _>::boxed(rows, data_type, units)
+                PrimitiveBuilder::<Decimal128Type, _>::boxed(rows, data_type, units).mostly(number)
             }
-            Int1 | Int2 => PrimitiveBuilder::<Int16Type, _>::boxed(rows, DataType::Int16, narrowed(units)),
-            Int4 => PrimitiveBuilder::<Int32Type, _>::boxed(rows, DataType::Int32, narrowed(units)),
-            Int8 => PrimitiveBuilder::<Int64Type, _>::boxed(rows, DataType::Int64, narrowed(units)),
+            Int1 | Int2 => {
+                PrimitiveBuilder::<Int16Type, _>::boxed(rows, DataType::Int16, narrowed(units)).mostly(number)
+            }
+            Int4 => PrimitiveBuilder::<Int32Type, _>::boxed(rows, DataType::Int32, narrowed(units)).mostly(number),
+            Int8 => PrimitiveBuilder::<Int64Type, _>::boxed(rows, DataType::Int64, narrowed(units)).mostly(number),
             Float => PrimitiveBuilder::<Float64Type, _>::boxed(rows, DataType::Float64, |cell: &[u8]| {
                 std::str::from_utf8(cell.trim_ascii()).ok()?.parse().ok()
             }),

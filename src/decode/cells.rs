@@ -2,14 +2,27 @@
 
 use std::ops::Range;
 
-/// Bytes that must follow the last row, so that any cell can be read in whole words.
-pub const SLACK: usize = 16;
+/// Bytes that must precede the first row and follow the last, so that any cell can be read in whole words.
+pub const SLACK: usize = 32;
+
+/// A bit for each place at which `a` and `b` have the same byte.
+#[inline(always)]
+pub fn same_bytes(a: &[u8; 16], b: &[u8; 16]) -> u32 {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE2, and each load covers exactly its array.
+    unsafe {
+        use std::arch::x86_64::{_mm_cmpeq_epi8, _mm_loadu_si128, _mm_movemask_epi8};
+        _mm_movemask_epi8(_mm_cmpeq_epi8(_mm_loadu_si128(a.as_ptr().cast()), _mm_loadu_si128(b.as_ptr().cast()))) as u32
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    (0..16).fold(0, |bits, place| bits | u32::from(a[place] == b[place]) << place)
+}
 
 /// A column of a block whose rows have been narrowed from UTF-16 to one byte for each unit.
 /// A byte with its top bit set stands for a unit beyond ASCII.
 #[derive(Clone, Copy)]
 pub struct Cells<'a> {
-    /// Starts at the first cell.
+    /// Starts [`SLACK`] bytes before the first cell.
     pub narrow: &'a [u8],
     pub narrow_stride: usize,
     /// The rows as they came, from the first cell on.
@@ -21,25 +34,17 @@ pub struct Cells<'a> {
     pub is_ascii: bool,
 }
 
-impl Cells<'_> {
+impl<'a> Cells<'a> {
     #[inline]
-    pub fn cell(&self, row: usize) -> &[u8] {
-        &self.narrow[row * self.narrow_stride..][..self.width]
+    pub fn cell(&self, row: usize) -> &'a [u8] {
+        self.around(row, 0, self.width)
     }
 
-    /// Sixteen bytes from `offset` within a cell. Those past the cell's end belong to its neighbours.
-    #[inline]
-    pub fn word(&self, row: usize, offset: usize) -> u128 {
-        let start = row * self.narrow_stride + offset;
-        u128::from_le_bytes(self.narrow[start..start + 16].try_into().expect("sixteen bytes"))
-    }
-
-    /// The bits of the word at `offset` that lie within the cell.
-    pub fn mask(&self, offset: usize) -> u128 {
-        match self.width.saturating_sub(offset) {
-            16.. => u128::MAX,
-            bytes => (1 << (8 * bytes)) - 1,
-        }
+    /// `length` bytes from `offset` within a cell. Those outside of it belong to its neighbours.
+    #[inline(always)]
+    pub fn around(&self, row: usize, offset: isize, length: usize) -> &'a [u8] {
+        let start = SLACK.wrapping_add_signed(offset) + row * self.narrow_stride;
+        &self.narrow[start..start + length]
     }
 
     /// The first `length` UTF-16 units of a cell.

@@ -1,10 +1,13 @@
 //! Rows of UTF-16 text with each field in a slot of fixed width, as in the DATA table of `RFC_READ_TABLE`.
 
+use multiversion::multiversion;
+
 use super::builder::Builder;
 use super::cells::{Cells, SLACK};
 use super::{ColumnSpec, Stored};
 
-const CACHE_LINE: usize = 64;
+/// The units of a row that are narrowed at a time: a cache line's worth.
+const STRIPE: usize = 32;
 
 /// Where a field stands in a row, in UTF-16 units.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,14 +30,14 @@ struct Column {
 /// nothing changed costs nothing per cell, and in SAP's tables that is most of them.
 pub struct FixedDecoder {
     row_bytes: usize,
-    /// Units from the start of a row to the end of its last slot, rounded up for the vector loops.
-    used: usize,
+    /// The bytes of a narrowed row: an odd number of cache lines, so that rows do not compete for the same ones.
+    stride: usize,
     columns: Vec<Column>,
     narrow: Vec<u8>,
     /// The last row of the block before, narrowed.
-    previous: Vec<u8>,
+    previous: Vec<[u8; STRIPE]>,
     /// Not zero at each place where the block differs from `previous` or is not ASCII.
-    changes: Vec<u8>,
+    changes: Vec<[u8; STRIPE]>,
 }
 
 impl FixedDecoder {
@@ -44,8 +47,9 @@ impl FixedDecoder {
             |(slot, spec): (Slot, ColumnSpec)| Column { slot, builder: spec.builder(rows), pending: 0, varies: false };
         let columns: Vec<_> = columns.into_iter().map(column).collect();
         let used = columns.iter().map(|column| column.slot.start + column.slot.width).max().unwrap_or(0);
-        let used = used.max(1).next_multiple_of(32).min(row_bytes / 2);
-        Self { row_bytes, used, columns, narrow: Vec::new(), previous: Vec::new(), changes: vec![0; used] }
+        let changes = vec![[0; STRIPE]; used.max(1).div_ceil(STRIPE)];
+        let stride = (used.div_ceil(64) | 1) * 64;
+        Self { row_bytes, stride, columns, narrow: Vec::new(), previous: Vec::new(), changes }
     }
 
     /// Adds whole rows, back to back.
@@ -56,25 +60,22 @@ impl FixedDecoder {
             self.push(first);
             return self.push(rest);
         }
-        let (rows, used) = (block.len() / self.row_bytes, self.used);
+        let (rows, stride) = (block.len() / self.row_bytes, self.stride);
         if rows == 0 {
             return;
         }
         let is_first = self.previous.is_empty();
-        self.previous.resize(used, 0);
-        self.changes.fill(0);
-        // The rows may have left the cache. Loads that wait for nothing else bring them back many at a time.
-        let lines = block.chunks_exact(self.row_bytes).flat_map(|row| row[..2 * used].iter().step_by(CACHE_LINE));
-        std::hint::black_box(lines.fold(0, |all, byte| all | byte));
-        self.narrow.resize(self.narrow.len().max(rows * used + SLACK), 0);
-        for (wide, narrow) in block.chunks_exact(self.row_bytes).zip(self.narrow.chunks_exact_mut(used)) {
-            narrow_row(wide, narrow, &self.previous, &mut self.changes);
+        self.previous.resize(self.changes.len(), [0; STRIPE]);
+        self.narrow.resize(self.narrow.len().max(rows * stride + 2 * SLACK), 0);
+        for (stripe, (previous, changes)) in self.previous.iter_mut().zip(&mut self.changes).enumerate() {
+            let (wide, narrow) = (&block[2 * STRIPE * stripe..], &mut self.narrow[SLACK + STRIPE * stripe..]);
+            *changes =
+                narrow_stripe(wide, self.row_bytes, &mut narrow[..(rows - 1) * stride + STRIPE], stride, previous);
         }
-        self.previous.copy_from_slice(&self.narrow[(rows - 1) * used..rows * used]);
 
         for column in &mut self.columns {
             let Slot { start, width } = column.slot;
-            let changes = self.changes[start..start + width].iter().fold(0, |all, change| all | change);
+            let changes = self.changes.as_flattened()[start..start + width].iter().fold(0, |all, change| all | change);
             if changes == 0 && !is_first {
                 column.pending += rows;
                 continue;
@@ -83,7 +84,7 @@ impl FixedDecoder {
             column.varies = !is_first;
             column.builder.extend(Cells {
                 narrow: &self.narrow[start..],
-                narrow_stride: used,
+                narrow_stride: stride,
                 wide: &block[2 * start..],
                 wide_stride: self.row_bytes,
                 width,
@@ -112,12 +113,36 @@ impl Column {
     }
 }
 
-/// Not inlined: as arguments, the slices are known not to overlap, which the vectoriser needs.
-#[inline(never)]
-fn narrow_row(wide: &[u8], narrow: &mut [u8], previous: &[u8], changes: &mut [u8]) {
-    let units = wide.as_chunks().0.iter().map(|&unit| u16::from_le_bytes(unit));
-    for (((unit, byte), before), change) in units.zip(narrow).zip(previous).zip(changes) {
-        *byte = unit.min(0xff) as u8;
-        *change |= (*byte ^ before) | (*byte & 0x80);
+/// Narrows the first units of each row, and tells where they differ from `previous` or are not ASCII. `previous` then
+/// becomes the last row. Past the end of a row, the units mean nothing.
+#[multiversion(targets("x86_64+avx512vbmi2+avx512vl+avx512dq", "x86_64+avx2"))]
+fn narrow_stripe(
+    wide: &[u8],
+    wide_stride: usize,
+    narrow: &mut [u8],
+    stride: usize,
+    previous: &mut [u8; STRIPE],
+) -> [u8; STRIPE] {
+    let (before, mut bytes, mut changes, mut last) = (*previous, [0; STRIPE], [0; STRIPE], [0; 2 * STRIPE]);
+    for (row, narrow) in narrow.chunks_mut(stride).enumerate() {
+        let rest = &wide[row * wide_stride..];
+        let units = match rest.first_chunk::<{ 2 * STRIPE }>() {
+            Some(units) => units,
+            None => {
+                std::hint::cold_path();
+                last[..rest.len()].copy_from_slice(rest);
+                &last
+            }
+        };
+        let units = units.as_chunks().0;
+        for place in 0..STRIPE {
+            bytes[place] = u16::from_le_bytes(units[place]).min(0xff) as u8;
+        }
+        for place in 0..STRIPE {
+            changes[place] |= (bytes[place] ^ before[place]) | (bytes[place] & 0x80);
+        }
+        narrow[..STRIPE].copy_from_slice(&bytes);
     }
+    *previous = bytes;
+    changes
 }

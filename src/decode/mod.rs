@@ -16,6 +16,7 @@ mod primitive;
 mod stored;
 mod temporal;
 mod text;
+mod usual;
 
 pub use builder::ColumnSpec;
 pub use fixed::{FixedDecoder, Slot};

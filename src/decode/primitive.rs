@@ -9,6 +9,7 @@ use super::Stored;
 use super::builder::Builder;
 use super::cells::{Cells, Span};
 use super::stored::Faults;
+use super::usual::{UNUSUAL, Usual};
 
 pub(super) struct PrimitiveBuilder<T: ArrowPrimitiveType, P> {
     values: Vec<T::Native>,
@@ -16,12 +17,36 @@ pub(super) struct PrimitiveBuilder<T: ArrowPrimitiveType, P> {
     data_type: DataType,
     parse: P,
     faults: Faults,
+    /// The form that is read without `parse`, and how its values join the others.
+    usual: Option<(Usual, Append<T::Native>)>,
+    block: Vec<i64>,
 }
+
+type Append<N> = fn(&mut Vec<N>, &[i64]);
 
 impl<T: ArrowPrimitiveType, P: Fn(&[u8]) -> Option<T::Native> + Send + 'static> PrimitiveBuilder<T, P> {
     /// A cell for which `parse` gives `None` is a fault.
-    pub fn boxed(expected: usize, data_type: DataType, parse: P) -> Box<dyn Builder> {
-        Box::new(Self { values: Vec::new(), expected, data_type, parse, faults: Faults::default() })
+    pub fn boxed(expected: usize, data_type: DataType, parse: P) -> Box<Self> {
+        let (values, faults, block) = Default::default();
+        Box::new(Self { values, expected, data_type, parse, faults, usual: None, block })
+    }
+
+    /// `usual` must give the values that `parse` does.
+    pub fn mostly(mut self: Box<Self>, usual: Usual) -> Box<Self>
+    where
+        T::Native: TryFrom<i64>,
+    {
+        self.usual = Some((usual, |values, block| {
+            values.extend(block.iter().map(|&value| T::Native::try_from(value).unwrap_or_default()));
+        }));
+        self
+    }
+
+    fn value(&mut self, row: usize, cell: &[u8]) -> T::Native {
+        (self.parse)(cell).unwrap_or_else(|| {
+            self.faults.add(row, cell);
+            T::Native::default()
+        })
     }
 
     /// Room for the whole column is taken only once it turns out not to be constant.
@@ -32,31 +57,31 @@ impl<T: ArrowPrimitiveType, P: Fn(&[u8]) -> Option<T::Native> + Send + 'static> 
 
 impl<T: ArrowPrimitiveType, P: Fn(&[u8]) -> Option<T::Native> + Send + 'static> Builder for PrimitiveBuilder<T, P> {
     fn push(&mut self, cell: &[u8]) {
-        let value = (self.parse)(cell).unwrap_or_else(|| {
-            self.faults.add(self.values.len(), cell);
-            T::Native::default()
-        });
+        let value = self.value(self.values.len(), cell);
         self.values.push(value);
     }
 
     fn extend(&mut self, cells: Cells<'_>) {
-        self.reserve();
-        if cells.width > 32 {
-            return (0..cells.rows).for_each(|row| self.push(cells.cell(row)));
+        if cells.rows > 1 {
+            self.reserve();
         }
-        // Most cells repeat the one above, which two words tell.
-        let second = cells.width.saturating_sub(16);
-        let mask = cells.mask(0);
-        let mut last = None;
-        for row in 0..cells.rows {
-            let words = (cells.word(row, 0) & mask, cells.word(row, second) & mask);
-            match last {
-                Some((same, value)) if same == words => self.values.push(value),
-                _ => {
-                    self.push(cells.cell(row));
-                    let index = self.values.len() - 1;
-                    last = (!self.faults.ends_at(index)).then(|| (words, self.values[index]));
+        let first = self.values.len();
+        let read = self.usual.and_then(|(usual, append)| Some((usual.read(cells, &mut self.block)?, append)));
+        match read {
+            Some((are_usual, append)) => {
+                append(&mut self.values, &self.block);
+                if are_usual {
+                    return;
                 }
+            }
+            None => self.values.resize(first + cells.rows, T::Native::default()),
+        }
+        for row in 0..cells.rows {
+            if read.is_none() || self.block[row] == UNUSUAL {
+                // Many cells repeat the one above.
+                let (cell, above) = (cells.cell(row), (first + row).wrapping_sub(1));
+                let repeats = row > 0 && cell == cells.cell(row - 1) && !self.faults.ends_at(above);
+                self.values[first + row] = if repeats { self.values[above] } else { self.value(first + row, cell) };
             }
         }
     }

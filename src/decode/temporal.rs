@@ -26,7 +26,7 @@ pub fn day(cell: &[u8], keeps_9999: bool) -> Option<i32> {
         return None;
     }
     let valid = || {
-        let number = super::digits::eight(u64::from_le_bytes(*cell.first_chunk()?))?;
+        let number = super::digits::eight(*cell.first_chunk()?)?;
         NaiveDate::from_ymd_opt((number / 10_000) as i32, number / 100 % 100, number % 100)
     };
     Some(match cell {

@@ -3,16 +3,17 @@
 use std::sync::Arc;
 
 use arrow::array::StringArray;
-use arrow::buffer::{Buffer, OffsetBuffer};
+use arrow::buffer::OffsetBuffer;
+use encoding_rs::Encoding;
 
 use super::Stored;
 use super::builder::Builder;
-use super::cells::{Cells, Span};
+use super::cells::{Cells, Span, same_bytes};
 use super::stored::Faults;
 use super::temporal::is_formatted;
 
-const BLANKS: u128 = u128::from_ne_bytes([b' '; 16]);
-
+/// The bytes that are copied at a time.
+const WORD: usize = 16;
 /// So many rows tell how long the rest will be.
 const SAMPLE_ROWS: usize = 100;
 /// Room for the blanks of a block's cells, which are copied before they are trimmed.
@@ -69,25 +70,12 @@ impl TextBuilder {
         }
     }
 
-    /// Copies and trims `WORD` characters at a time, without a branch. `SHORT` cells are a single word.
-    fn add_ascii<const WORD: usize, const SHORT: bool>(&mut self, cells: Cells<'_>) {
-        let last = if SHORT { 0 } else { (cells.width - 1) / WORD * WORD };
-        let (last_mask, start) = (cells.mask(last), self.bytes.len());
-        self.bytes.resize(start + cells.rows * cells.width + WORD, 0);
-        let (bytes, mut end) = (&mut self.bytes[..], start);
-        self.offsets.extend((0..cells.rows).map(|row| {
-            let (mut length, cell) = (0, &cells.narrow[row * cells.narrow_stride..][..last + WORD]);
-            let words = cell.as_chunks::<WORD>().0.iter().zip(bytes[end..end + last + WORD].as_chunks_mut().0);
-            for (offset, (word, copy)) in (0..).step_by(WORD).zip(words) {
-                *copy = *word;
-                let mut padded = [b' '; 16];
-                padded[..WORD].copy_from_slice(word);
-                let marks = (u128::from_le_bytes(padded) ^ BLANKS) & if offset == last { last_mask } else { u128::MAX };
-                length = if marks == 0 { length } else { offset + marks.ilog2() as usize / 8 + 1 };
-            }
-            end += length;
-            end as i32
-        }));
+    /// Has `copy` add `rows` cells of at most `size` bytes in all. It gets room, where that starts, and the ends to set.
+    fn add_with(&mut self, rows: usize, size: usize, copy: impl FnOnce(&mut [u8], usize, &mut [i32]) -> usize) {
+        let (start, first) = (self.bytes.len(), self.offsets.len());
+        self.bytes.resize(start + size + 2 * WORD, 0);
+        self.offsets.resize(first + rows, 0);
+        let end = copy(&mut self.bytes, start, &mut self.offsets[first..]);
         self.bytes.truncate(end);
     }
 
@@ -109,6 +97,41 @@ impl TextBuilder {
         self.bytes.truncate(start + written);
         self.offsets.push(self.bytes.len() as i32);
     }
+}
+
+/// Copies and trims ASCII a word at a time, without a branch. A cell takes `WORDS` words, or any number if that is zero.
+#[inline(never)]
+fn copy_trimmed<const WORDS: usize>(cells: Cells<'_>, bytes: &mut [u8], mut end: usize, ends: &mut [i32]) -> usize {
+    let size = WORD * if WORDS > 0 { WORDS } else { cells.width.div_ceil(WORD) };
+    let last_mask = 0xffff >> (size - cells.width);
+    for (row, cell_end) in ends.iter_mut().enumerate() {
+        let (words, copies) = (cells.around(row, 0, size).as_chunks().0, bytes[end..end + size].as_chunks_mut().0);
+        let mut length = 0;
+        for (place, (word, copy)) in words.iter().zip(copies).enumerate() {
+            *copy = *word;
+            let marks = !same_bytes(word, &[b' '; WORD]) & if place + 1 == words.len() { last_mask } else { 0xffff };
+            let filled = (marks << 1 | 1).ilog2() as usize;
+            length = std::hint::select_unpredictable(marks == 0 && place > 0, length, WORD * place + filled);
+        }
+        end += length;
+        *cell_end = end as i32;
+    }
+    end
+}
+
+/// Short cells are copied as whole words, without a branch on their length.
+#[inline(never)]
+fn copy_spans(from: &[u8], spans: &[Span], bytes: &mut [u8], mut end: usize, ends: &mut [i32]) -> usize {
+    for (span, cell_end) in spans.iter().zip(ends) {
+        let cell = span.range();
+        match from.get(cell.start..cell.start + 2 * WORD).filter(|_| cell.len() <= 2 * WORD) {
+            Some(words) => bytes[end..end + 2 * WORD].copy_from_slice(words),
+            None => bytes[end..end + cell.len()].copy_from_slice(span.of(from)),
+        }
+        end += cell.len();
+        *cell_end = end as i32;
+    }
+    end
 }
 
 fn trimmed(mut cell: &[u8]) -> &[u8] {
@@ -134,37 +157,27 @@ impl Builder for TextBuilder {
         if cells.rows > 1 {
             self.reserve();
         }
-        match cells.width {
-            // A slot that is wider than a stored date may hold a formatted one, which only `push` tells.
-            width if !cells.is_ascii || width > self.stored_length => {
-                (0..cells.rows).for_each(|row| self.add_any(cells, row))
-            }
-            ..=8 => self.add_ascii::<8, true>(cells),
-            9..=16 => self.add_ascii::<16, true>(cells),
-            _ => self.add_ascii::<16, false>(cells),
+        // A slot that is wider than a stored date may hold a formatted one, which only `push` tells.
+        if !cells.is_ascii || cells.width > self.stored_length {
+            return (0..cells.rows).for_each(|row| self.add_any(cells, row));
         }
+        let copy = match cells.width.div_ceil(WORD) {
+            1 => copy_trimmed::<1>,
+            2 => copy_trimmed::<2>,
+            3 => copy_trimmed::<3>,
+            _ => copy_trimmed::<0>,
+        };
+        self.add_with(cells.rows, cells.rows * cells.width, |bytes, start, ends| copy(cells, bytes, start, ends));
     }
 
-    /// For text without padding. Short cells are copied as whole words, without a branch on their length.
-    fn gather(&mut self, bytes: &[u8], spans: &[Span], expected: Option<usize>) {
-        const WORD: usize = 32;
-        let (mut end, total) = (self.bytes.len(), spans.iter().map(|span| span.range().len()).sum::<usize>());
+    /// For text without padding.
+    fn gather(&mut self, from: &[u8], spans: &[Span], expected: Option<usize>) {
+        let total = spans.iter().map(|span| span.range().len()).sum::<usize>();
         if let Some(rows) = expected {
             self.offsets.reserve(rows);
-            self.bytes.reserve(total * rows / spans.len().max(1) + WORD);
+            self.bytes.reserve(total * rows / spans.len().max(1) * 5 / 4 + BLOCK_BYTES);
         }
-        self.bytes.resize(end + total + WORD, 0);
-        let copies = &mut self.bytes[..];
-        self.offsets.extend(spans.iter().map(|span| {
-            let cell = span.range();
-            match bytes[cell.start..].first_chunk::<WORD>().filter(|_| cell.len() <= WORD) {
-                Some(word) => copies[end..end + WORD].copy_from_slice(word),
-                None => copies[end..end + cell.len()].copy_from_slice(span.of(bytes)),
-            }
-            end += cell.len();
-            end as i32
-        }));
-        self.bytes.truncate(end);
+        self.add_with(spans.len(), total, |bytes, start, ends| copy_spans(from, spans, bytes, start, ends));
     }
 
     fn repeat(&mut self, count: usize) {
@@ -178,12 +191,20 @@ impl Builder for TextBuilder {
     }
 
     fn finish(mut self: Box<Self>) -> Stored {
-        let (offsets, bytes) = (OffsetBuffer::new(self.offsets.into()), Buffer::from(self.bytes));
-        let array = StringArray::try_new(offsets.clone(), bytes.clone(), None).unwrap_or_else(|_| {
+        let (offsets, bytes) = (self.offsets, self.bytes);
+        assert!(i32::try_from(bytes.len()).is_ok(), "a page holds less than 2 GiB of text");
+        let splits_character = |&end: &i32| bytes.get(end as usize).is_some_and(|byte| byte & 0xc0 == 0x80);
+        // Arrow's own check takes several times as long.
+        let is_valid = bytes.is_ascii()
+            || (Encoding::utf8_valid_up_to(&bytes) == bytes.len() && !offsets.iter().any(splits_character));
+        let array = if is_valid {
+            // SAFETY: each offset is a length that `bytes` had as it grew, and no character lies across one.
+            unsafe { StringArray::new_unchecked(OffsetBuffer::new_unchecked(offsets.into()), bytes.into(), None) }
+        } else {
             let cells = offsets.windows(2).map(|ends| &bytes[ends[0] as usize..ends[1] as usize]).enumerate();
             let valid = |(row, cell)| str::from_utf8(cell).inspect_err(|_| self.faults.add(row, cell)).unwrap_or("");
             StringArray::from_iter_values(cells.map(valid))
-        });
+        };
         Stored { lone_surrogates: self.lone_surrogates, ..self.faults.beside(Arc::new(array)) }
     }
 }

@@ -2,10 +2,10 @@
 
 use super::block::Block;
 use super::columns::Columns;
-use super::scanner::{Scanned, Scanner, Stop, same_bytes, short_string};
+use super::scanner::{Scanned, Scanner, Stop, short_string};
 use super::{Links, PageError, entity_id};
 use crate::abap::Edm;
-use crate::decode::cells::Span;
+use crate::decode::cells::{Span, same_bytes};
 
 const NEXT_LINKS: [&str; 3] = ["__next", "@odata.nextLink", "@nextLink"];
 const DELTA_LINKS: [&str; 3] = ["__delta", "@odata.deltaLink", "@deltaLink"];

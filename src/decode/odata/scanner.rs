@@ -1,7 +1,7 @@
 //! JSON's tokens, found in place.
 
 use super::PageError;
-use crate::decode::cells::Span;
+use crate::decode::cells::{Span, same_bytes};
 
 const DEEPEST: usize = 128;
 
@@ -9,19 +9,6 @@ const DEEPEST: usize = 128;
 #[derive(Clone, Copy, Debug)]
 pub struct Stop(pub usize);
 pub type Scanned<T> = Result<T, Stop>;
-
-/// A bit for each place at which `a` and `b` have the same byte.
-#[inline(always)]
-pub fn same_bytes(a: &[u8; 16], b: &[u8; 16]) -> u32 {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has SSE2, and each load covers exactly its array.
-    unsafe {
-        use std::arch::x86_64::{_mm_cmpeq_epi8, _mm_loadu_si128, _mm_movemask_epi8};
-        _mm_movemask_epi8(_mm_cmpeq_epi8(_mm_loadu_si128(a.as_ptr().cast()), _mm_loadu_si128(b.as_ptr().cast()))) as u32
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    (0..16).fold(0, |bits, place| bits | u32::from(a[place] == b[place]) << place)
-}
 
 /// The place of the first quote or backslash.
 #[inline(always)]

@@ -7,6 +7,7 @@ use crate::abap::{self, DateRules, Edm, Property, Replacement, digits_of_day, pa
 use crate::decode::Stored;
 use crate::decode::builder::{Builder, narrowed};
 use crate::decode::bytes::{BytesBuilder, Encoding};
+use crate::decode::digits::eight;
 use crate::decode::primitive::PrimitiveBuilder;
 use crate::decode::temporal::{self, INVALID, MAX, MIN, NO_TICKS, number};
 use crate::decode::text::TextBuilder;
@@ -124,20 +125,8 @@ fn units(cell: &[u8], scale: u8) -> Option<i128> {
 fn add_digits(number: i64, digits: &[u8]) -> Option<i64> {
     let (eights, rest) = digits.as_chunks();
     let number =
-        eights.iter().try_fold(number, |number, &digits| Some(number * 100_000_000 + eight_digits(digits)?))?;
+        eights.iter().try_fold(number, |number, &digits| Some(number * 100_000_000 + i64::from(eight(digits)?)))?;
     rest.iter().try_fold(number, |number, digit| digit.is_ascii_digit().then(|| number * 10 + i64::from(digit - b'0')))
-}
-
-/// Joins neighbours three times over, in one word.
-#[inline]
-fn eight_digits(digits: [u8; 8]) -> Option<i64> {
-    const ONES: u64 = u64::MAX / 0xff;
-    let digits = u64::from_le_bytes(digits) ^ (ONES * 0x30);
-    ((digits.wrapping_add(ONES * 6) | digits) & (ONES * 0xf0) == 0).then(|| {
-        let twos = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
-        let fours = (twos * 100 + (twos >> 16)) & 0x0000_ffff_0000_ffff;
-        (fours.wrapping_mul(10_000) + (fours >> 32)) as u32 as i64
-    })
 }
 
 fn unusual_units(cell: &[u8], scale: u8) -> Option<i128> {

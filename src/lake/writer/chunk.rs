@@ -1,63 +1,18 @@
-//! Compresses pages and joins them into a column chunk.
+//! Joins compressed pages into a column chunk.
 
 use std::io::Write;
 
 use bytes::Bytes;
-use parquet::basic::{Compression, Encoding};
+use parquet::basic::Encoding;
 use parquet::column::page::{CompressedPage, Page, PageWriter};
 use parquet::column::writer::ColumnCloseResult;
-use parquet::errors::{ParquetError, Result};
+use parquet::errors::Result;
 use parquet::file::metadata::{ColumnChunkMetaData, OffsetIndexBuilder, PageEncodingStats};
 use parquet::file::statistics::Statistics;
 use parquet::file::writer::{SerializedPageWriter, SerializedRowGroupWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
 
-/// One compression context and its buffer, shared by all the columns of a file.
-pub struct Codec {
-    compression: Compression,
-    context: Context,
-    buffer: Vec<u8>,
-}
-
-enum Context {
-    None,
-    Snappy(Box<snap::raw::Encoder>),
-    Zstd(zstd::bulk::Compressor<'static>),
-}
-
-impl Codec {
-    pub fn new(compression: Compression) -> Result<Self> {
-        let context = match compression {
-            Compression::SNAPPY => Context::Snappy(Box::new(snap::raw::Encoder::new())),
-            Compression::ZSTD(level) => Context::Zstd(zstd::bulk::Compressor::new(level.compression_level())?),
-            _ => Context::None,
-        };
-        Ok(Self { compression, context, buffer: Vec::new() })
-    }
-
-    /// False for the compressions that only the stock column writers have.
-    pub fn is_own(&self) -> bool {
-        self.compression == Compression::UNCOMPRESSED || !matches!(self.context, Context::None)
-    }
-
-    fn compress(&mut self, page: &[u8]) -> Result<Bytes> {
-        let compressed = match &mut self.context {
-            Context::None => page,
-            Context::Snappy(encoder) => {
-                self.buffer.resize(self.buffer.len().max(snap::raw::max_compress_len(page.len())), 0);
-                let length = encoder.compress(page, &mut self.buffer).map_err(|e| ParquetError::External(e.into()))?;
-                &self.buffer[..length]
-            }
-            Context::Zstd(compressor) => {
-                self.buffer.clear();
-                self.buffer.reserve(zstd::zstd_safe::compress_bound(page.len()));
-                compressor.compress_to_buffer(page, &mut self.buffer)?;
-                &self.buffer
-            }
-        };
-        Ok(Bytes::copy_from_slice(compressed))
-    }
-}
+use super::codec::Codec;
 
 /// The finished pages of one column in one row group.
 #[derive(Default)]
@@ -71,27 +26,22 @@ impl Chunk {
         self.size
     }
 
-    pub fn add_data(&mut self, body: &[u8], rows: usize, encoding: Encoding, codec: &mut Codec) -> Result<()> {
+    /// `buf` is compressed, from `size` bytes.
+    pub fn add_data(&mut self, buf: Bytes, size: usize, rows: usize, encoding: Encoding) {
         let page = Page::DataPage {
-            buf: codec.compress(body)?,
+            buf,
             num_values: rows as u32,
             encoding,
             def_level_encoding: Encoding::RLE,
             rep_level_encoding: Encoding::RLE,
             statistics: None,
         };
-        self.insert(self.pages.len(), page, body.len());
-        Ok(())
+        self.insert(self.pages.len(), page, size);
     }
 
-    pub fn add_dictionary(&mut self, body: &[u8], entries: usize, codec: &mut Codec) -> Result<()> {
-        let (buf, num_values) = (codec.compress(body)?, entries as u32);
-        self.insert(
-            0,
-            Page::DictionaryPage { buf, num_values, encoding: Encoding::PLAIN, is_sorted: false },
-            body.len(),
-        );
-        Ok(())
+    pub fn add_dictionary(&mut self, buf: Bytes, size: usize, entries: usize) {
+        let num_values = entries as u32;
+        self.insert(0, Page::DictionaryPage { buf, num_values, encoding: Encoding::PLAIN, is_sorted: false }, size);
     }
 
     fn insert(&mut self, at: usize, page: Page, uncompressed_size: usize) {

@@ -8,7 +8,8 @@ use parquet::errors::Result;
 use parquet::file::writer::SerializedRowGroupWriter;
 use parquet::schema::types::ColumnDescPtr;
 
-use super::chunk::{Chunk, Codec};
+use super::chunk::Chunk;
+use super::codec::{Codec, Pace};
 use super::dictionary::Dictionary;
 use super::hybrid::Hybrid;
 use super::value::{Bounds, Source, Value};
@@ -16,6 +17,17 @@ use super::value::{Bounds, Source, Value};
 /// Small enough that a page is still in the processor's cache when it is compressed.
 const PAGE_BYTES: usize = 64 << 10;
 const PAGE_ROWS: usize = 1 << 20;
+/// After so many row groups, a column whose values did not repeat tries a dictionary again.
+const PLAIN_GROUPS: u8 = 8;
+
+/// What a column has learned of its values, for its next row group.
+#[derive(Clone, Copy, Default)]
+pub struct Habits {
+    /// How many more row groups go without a dictionary.
+    plain_groups: u8,
+    ids: Pace,
+    plain: Pace,
+}
 
 /// Consecutive rows of a column.
 #[derive(Clone, Copy)]
@@ -35,7 +47,7 @@ pub struct Column {
     nulls: usize,
     /// Absent once the column has gone over to PLAIN.
     dictionary: Option<Dictionary>,
-    was_unique: bool,
+    habits: Habits,
     // The open page: its rows, which of them are null, and either ids or PLAIN values.
     rows: usize,
     levels: Hybrid,
@@ -44,14 +56,14 @@ pub struct Column {
 }
 
 impl Column {
-    pub fn new(descriptor: ColumnDescPtr, tries_dictionary: bool) -> Self {
+    pub fn new(descriptor: ColumnDescPtr, habits: Habits) -> Self {
         Self {
             descriptor,
             chunk: Chunk::default(),
             bounds: Bounds::new(),
             nulls: 0,
-            dictionary: tries_dictionary.then(Dictionary::new),
-            was_unique: false,
+            dictionary: (habits.plain_groups == 0).then(Dictionary::new),
+            habits: Habits { plain_groups: habits.plain_groups.saturating_sub(1), ..habits },
             rows: 0,
             levels: Hybrid::new(1),
             ids: Hybrid::new(1),
@@ -59,9 +71,9 @@ impl Column {
         }
     }
 
-    /// Whether its values turned out not to repeat. False if no dictionary was tried.
-    pub fn is_unique(&self) -> bool {
-        self.was_unique || self.dictionary.as_ref().is_some_and(Dictionary::is_unique)
+    /// How many more rows the dictionary needs to tell whether the values repeat at all.
+    pub fn rows_to_judge(&self) -> Option<usize> {
+        self.dictionary.as_ref()?.rows_to_judge()
     }
 
     pub fn memory(&self) -> usize {
@@ -98,18 +110,24 @@ impl Column {
         mut self,
         group: &mut SerializedRowGroupWriter<W>,
         codec: &mut Codec,
-    ) -> Result<()> {
+    ) -> Result<Habits> {
         self.end_dictionary(codec)?;
         let statistics = self.bounds.statistics(&self.descriptor, self.nulls as u64)?;
-        self.chunk.append_to(group, self.descriptor, statistics, codec)
+        self.chunk.append_to(group, self.descriptor, statistics, codec)?;
+        Ok(self.habits)
     }
 
     #[inline(never)]
     fn push_plain<V: Value>(&mut self, count: usize, value: impl Source<V>) {
-        for value in (0..count).map(value) {
-            self.bounds.include(value);
-            value.put(&mut self.plain);
+        // As locals, these stay in registers.
+        let (mut plain, mut bounds) =
+            (std::mem::take(&mut self.plain), std::mem::replace(&mut self.bounds, Bounds::new()));
+        for row in 0..count {
+            let value = value(row);
+            bounds.include(value);
+            value.put(&mut plain);
         }
+        (self.plain, self.bounds) = (plain, bounds);
     }
 
     fn push_ids(&mut self, ids: &[u16], count: usize, width: usize, codec: &mut Codec) -> Result<()> {
@@ -152,23 +170,27 @@ impl Column {
         if self.descriptor.max_def_level() == 0 {
             body.clear();
         }
-        let encoding = if self.dictionary.is_some() {
+        let (encoding, pace) = if self.dictionary.is_some() {
             body.push(self.ids.width() as u8);
             self.ids.drain_into(&mut body);
-            Encoding::RLE_DICTIONARY
+            (Encoding::RLE_DICTIONARY, &mut self.habits.ids)
         } else {
             body.append(&mut self.plain);
-            Encoding::PLAIN
+            (Encoding::PLAIN, &mut self.habits.plain)
         };
-        self.chunk.add_data(&body, std::mem::take(&mut self.rows), encoding, codec)
+        self.chunk.add_data(codec.compress(&body, pace)?, body.len(), std::mem::take(&mut self.rows), encoding);
+        Ok(())
     }
 
     /// Ends the open page, and with it the use of the dictionary.
     fn end_dictionary(&mut self, codec: &mut Codec) -> Result<()> {
         self.end_page(codec)?;
         let Some(dictionary) = self.dictionary.take() else { return Ok(()) };
-        self.was_unique = dictionary.is_unique();
+        if dictionary.is_unique() {
+            self.habits.plain_groups = PLAIN_GROUPS;
+        }
         let (entries, page) = dictionary.page();
-        self.chunk.add_dictionary(page, entries, codec)
+        self.chunk.add_dictionary(codec.compress_once(page)?, page.len(), entries);
+        Ok(())
     }
 }

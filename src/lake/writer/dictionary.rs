@@ -5,8 +5,8 @@ use super::value::{Bounds, Source, Value};
 /// Ids are 16 bits wide, and the last one marks a free slot.
 const FREE: u16 = u16::MAX;
 const MAX_BYTES: usize = 1 << 20;
-/// So many values tell whether a column repeats itself.
-const SAMPLE: usize = 4096;
+/// A column does not repeat itself if it has this many values, and over this percentage of its rows had a new one.
+const SAMPLES: [(usize, usize); 2] = [(1000, 99), (4096, 90)];
 /// A sparse table makes nearly every look-up end at its first slot, which the processor predicts.
 const SLOTS_PER_ENTRY: usize = 4;
 
@@ -40,7 +40,12 @@ impl Dictionary {
     }
 
     pub fn is_unique(&self) -> bool {
-        self.keys.len() >= SAMPLE && self.keys.len() * 10 > self.lookups * 9
+        let distinct = self.keys.len();
+        SAMPLES.iter().any(|&(sample, percent)| distinct >= sample && distinct * 100 > self.lookups * percent)
+    }
+
+    pub fn rows_to_judge(&self) -> Option<usize> {
+        SAMPLES[0].0.next_power_of_two().checked_sub(self.lookups).filter(|&rows| rows > 0)
     }
 
     /// The number of entries and their PLAIN encoding.

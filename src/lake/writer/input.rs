@@ -13,8 +13,8 @@ use parquet::errors::Result;
 use parquet::file::writer::SerializedRowGroupWriter;
 use parquet::schema::types::ColumnDescPtr;
 
-use super::chunk::Codec;
-use super::column::{Column, Rows};
+use super::codec::Codec;
+use super::column::{Column, Habits, Rows};
 use super::value::{Bytes, Integer, SHORT, Short, Source, Value, WideDecimal};
 
 /// Arrays with more text than this are encoded in parts, to keep pages and dictionaries small.
@@ -35,28 +35,30 @@ pub struct FlatColumn {
 }
 
 impl FlatColumn {
-    pub fn new(descriptor: ColumnDescPtr, tries_dictionary: bool) -> Self {
-        Self { column: Column::new(descriptor, tries_dictionary), constant: None }
-    }
-
-    pub fn is_unique(&self) -> bool {
-        self.column.is_unique()
+    pub fn new(descriptor: ColumnDescPtr, habits: Habits) -> Self {
+        Self { column: Column::new(descriptor, habits), constant: None }
     }
 
     pub fn memory(&self) -> usize {
         self.column.memory()
     }
 
-    pub fn append_to<W: Write + Send>(self, group: &mut SerializedRowGroupWriter<W>, codec: &mut Codec) -> Result<()> {
+    pub fn append_to<W: Write + Send>(
+        self,
+        group: &mut SerializedRowGroupWriter<W>,
+        codec: &mut Codec,
+    ) -> Result<Habits> {
         self.column.append_to(group, codec)
     }
 
     /// Takes at most 65,536 rows.
     pub fn write(&mut self, array: &ArrayRef, codec: &mut Codec) -> Result<()> {
-        if array.len() > 1 && text_size(array) > STEP_BYTES {
-            let half = array.len() / 2;
-            self.write(&array.slice(0, half), codec)?;
-            return self.write(&array.slice(half, array.len() - half), codec);
+        let half = (array.len() > 1 && text_size(array) > STEP_BYTES).then_some(array.len() / 2);
+        // Nulls are not looked up, so they would have one short part follow the other.
+        let sample = self.column.rows_to_judge().filter(|&rows| 2 * rows <= array.len() && array.null_count() == 0);
+        if let Some(first) = sample.or(half) {
+            self.write(&array.slice(0, first), codec)?;
+            return self.write(&array.slice(first, array.len() - first), codec);
         }
         let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0);
         let values = match nulls {

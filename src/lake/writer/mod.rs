@@ -4,8 +4,10 @@
 //! are therefore encoded here, a batch at a time, and only the others by the `parquet` crate's column writers.
 
 mod chunk;
+mod codec;
 mod column;
 mod dictionary;
+mod huffman;
 mod hybrid;
 mod input;
 mod spark;
@@ -24,13 +26,12 @@ use parquet::file::metadata::ParquetMetaData;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 
-use chunk::Codec;
+use codec::Codec;
+use column::Habits;
 use input::FlatColumn;
 
 /// The most rows encoded between two looks at the size of the row group.
 const STEP_ROWS: usize = 8192;
-/// After so many row groups, a column whose values did not repeat tries a dictionary again.
-const PLAIN_GROUPS: u8 = 8;
 
 #[derive(Clone, Debug)]
 pub struct ParquetOptions {
@@ -44,7 +45,7 @@ impl Default for ParquetOptions {
     fn default() -> Self {
         Self {
             compression: Compression::ZSTD(ZstdLevel::default()),
-            row_group_bytes: 16 << 20,
+            row_group_bytes: 48 << 20,
             row_group_rows: 1 << 20,
         }
     }
@@ -58,8 +59,8 @@ pub struct ParquetWriter<W: Write + Send> {
     codec: Codec,
     /// For each field, whether it is encoded here.
     flat: Vec<bool>,
-    /// For each field, how many more row groups go without a dictionary, since its values did not repeat.
-    plain_groups: Vec<u8>,
+    /// For each field.
+    habits: Vec<Habits>,
     stock: ArrowRowGroupWriterFactory,
     /// The open row group; empty while it has no rows.
     fields: Vec<FieldWriter>,
@@ -88,18 +89,8 @@ impl<W: Write + Send> ParquetWriter<W> {
         let (_, stock) =
             ArrowWriter::try_new(std::io::sink(), others, Some(properties.clone()))?.into_serialized_writer()?;
         let (file, _) = ArrowWriter::try_new(out, schema.clone(), Some(properties))?.into_serialized_writer()?;
-        let plain_groups = vec![0; flat.len()];
-        Ok(Self {
-            file,
-            schema,
-            options: options.clone(),
-            codec,
-            flat,
-            plain_groups,
-            stock,
-            fields: Vec::new(),
-            rows: 0,
-        })
+        let habits = vec![Habits::default(); flat.len()];
+        Ok(Self { file, schema, options: options.clone(), codec, flat, habits, stock, fields: Vec::new(), rows: 0 })
     }
 
     /// Adds rows. Columns are matched by position; their names may differ from the file's.
@@ -137,12 +128,9 @@ impl<W: Write + Send> ParquetWriter<W> {
             return Ok(());
         }
         let mut group = self.file.next_row_group()?;
-        for (field, plain_groups) in self.fields.drain(..).zip(&mut self.plain_groups) {
+        for (field, habits) in self.fields.drain(..).zip(&mut self.habits) {
             match field {
-                FieldWriter::Flat(column) => {
-                    *plain_groups = if column.is_unique() { PLAIN_GROUPS } else { plain_groups.saturating_sub(1) };
-                    column.append_to(&mut group, &mut self.codec)?;
-                }
+                FieldWriter::Flat(column) => *habits = column.append_to(&mut group, &mut self.codec)?,
                 FieldWriter::Stock(leaves) => {
                     leaves.into_iter().try_for_each(|leaf| leaf.close()?.append_to_row_group(&mut group))?;
                 }
@@ -186,10 +174,7 @@ impl<W: Write + Send> ParquetWriter<W> {
         for (leaf, descriptor) in schema.columns().iter().enumerate() {
             let field = schema.get_column_root_idx(leaf);
             if self.flat[field] {
-                self.fields.push(FieldWriter::Flat(Box::new(FlatColumn::new(
-                    descriptor.clone(),
-                    self.plain_groups[field] == 0,
-                ))));
+                self.fields.push(FieldWriter::Flat(Box::new(FlatColumn::new(descriptor.clone(), self.habits[field]))));
             } else if let Some(FieldWriter::Stock(leaves)) = self.fields.get_mut(field) {
                 leaves.extend(stock.next());
             } else {

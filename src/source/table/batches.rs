@@ -1,6 +1,6 @@
 //! Turns a complete page into record batches.
 
-use arrow::array::{Array, BooleanArray, RecordBatch, Scalar};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, Scalar};
 use arrow::compute::{filter, kernels::cmp};
 
 use super::page::Page;
@@ -65,13 +65,23 @@ impl Reader {
         let mut shares = Vec::new();
         for (&column, stored) in &page.columns {
             let sample = stored.array.slice(0, stored.array.len().min(SAMPLE_ROWS.1));
-            let filled = cmp::neq(&sample, &Scalar::new(&self.initial[&column].array))?.true_count();
+            let filled = count_filled(&sample, &self.initial[&column].array)?;
             let unseen = if stored.is_constant() { 0.0 } else { 1.0 / rows as f32 };
             shares.push((column, (filled as f32 / sample.len() as f32).max(unseen)));
         }
         self.scan.table.description.sparsity.learn(shares);
         Ok(())
     }
+}
+
+fn count_filled(values: &ArrayRef, initial: &ArrayRef) -> Result<usize, Error> {
+    Ok(match (values.as_string_opt::<i32>(), initial.as_string_opt::<i32>()) {
+        // Arrow would call `memcmp` on a buffer without memory, which takes some processors a hundred cycles.
+        (Some(text), Some(initial)) if initial.value(0).is_empty() => {
+            text.offsets().lengths().filter(|&length| length > 0).count()
+        }
+        _ => cmp::neq(values, &Scalar::new(initial))?.true_count(),
+    })
 }
 
 impl Page {

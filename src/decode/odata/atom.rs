@@ -1,6 +1,7 @@
 //! Pages in Atom, which a V2 service sends if it has no JSON.
 
 use std::borrow::Cow;
+use std::io::BufRead;
 
 use quick_xml::Reader;
 use quick_xml::escape::resolve_predefined_entity;
@@ -20,10 +21,25 @@ struct Feed<'a, 'b> {
     columns: &'b mut Columns<'a>,
     /// The text of the block's cells.
     cells: Vec<u8>,
+    /// The plain properties of the last entry. Entries nearly always repeat those of the one before, in the same order.
+    shape: Vec<Known>,
+}
+
+/// A property with its tags. The opening one lacks its end.
+struct Known {
+    slot: usize,
+    open: Vec<u8>,
+    close: Vec<u8>,
 }
 
 pub fn read(body: &[u8], columns: &mut Columns<'_>) -> Result<Links, PageError> {
-    let mut feed = Feed { reader: Reader::from_reader(body), length: body.len(), columns, cells: MARKUP.into() };
+    let mut feed = Feed {
+        reader: Reader::from_reader(body),
+        length: body.len(),
+        columns,
+        cells: MARKUP.into(),
+        shape: Vec::new(),
+    };
     feed.reader.config_mut().expand_empty_elements = true;
     let root = feed.child()?.filter(|root| root.local_name().as_ref() == b"feed");
     let root = root.ok_or_else(|| PageError::Malformed("it is XML, but no Atom feed".into()))?;
@@ -68,6 +84,19 @@ pub fn xml_text<'a>(event: &Event<'a>) -> Option<Cow<'a, str>> {
             None => resolve_predefined_entity(&name.decode().ok()?).map(Into::into),
         },
         _ => Some("".into()),
+    }
+}
+
+/// From after an element's name: its text, unless it is null, and what follows the element.
+#[inline]
+fn plain_element<'a>(bytes: &'a [u8], close: &[u8]) -> Option<(Option<&'a [u8]>, &'a [u8])> {
+    match bytes {
+        [b'>', rest @ ..] => {
+            let (text, rest) = rest.split_at(memchr::memchr3(b'<', b'&', b'\r', rest)?);
+            Some((Some(text), rest.strip_prefix(close)?))
+        }
+        [b'/', b'>', rest @ ..] => Some((Some(&[]), rest)),
+        _ => Some((None, bytes.strip_prefix(br#" m:null="true"/>"#)?)),
     }
 }
 
@@ -118,16 +147,31 @@ impl<'b> Feed<'_, 'b> {
     }
 
     fn properties(&mut self, parent: Option<usize>) -> Result<(), PageError> {
-        while let Some(element) = self.child()? {
+        let mut place = 0;
+        loop {
+            if parent.is_none() {
+                place += self.known_properties(place);
+            }
+            let Some(element) = self.child()? else { return Ok(()) };
             let Some(slot) = self.columns.slot_of(parent, element.local_name().as_ref()) else {
                 self.skip(&element)?;
                 continue;
             };
-            let start = self.cells.len();
+            let (start, is_complex) =
+                (self.cells.len(), matches!(self.columns.slots[slot].property.edm, Edm::Complex(_)));
+            if parent.is_none() && !is_complex {
+                if self.shape.get(place).is_none_or(|known| known.slot != slot) && place < self.columns.slots.len() {
+                    let name = element.name().0;
+                    let known = Known { slot, open: [b"<", name].concat(), close: [b"</", name, b">"].concat() };
+                    self.shape.truncate(place);
+                    self.shape.push(known);
+                }
+                place = self.shape.len().min(place + 1);
+            }
             if attribute(&element, b"null").is_some_and(|is_null| is_null == "true") {
                 self.columns.set_null(slot);
                 self.skip(&element)?;
-            } else if matches!(self.columns.slots[slot].property.edm, Edm::Complex(_)) {
+            } else if is_complex {
                 *self.columns.block.cell(slot) = Span::new(start, start);
                 self.properties(Some(slot))?;
             } else {
@@ -135,7 +179,23 @@ impl<'b> Feed<'_, 'b> {
                 *self.columns.block.cell(slot) = Span::new(start, self.cells.len());
             }
         }
-        Ok(())
+    }
+
+    /// Takes properties for as long as they come as `shape` expects from `place` on, and need no XML parser.
+    fn known_properties(&mut self, place: usize) -> usize {
+        let all = *self.reader.get_ref();
+        let (mut rest, mut taken) = (all, 0);
+        for Known { slot, open, close } in &self.shape[place..] {
+            let start = self.cells.len();
+            let Some((text, after)) = rest.strip_prefix(&open[..]).and_then(|rest| plain_element(rest, close)) else {
+                break;
+            };
+            self.cells.extend_from_slice(text.unwrap_or_default());
+            *self.columns.block.cell(*slot) = text.map_or(Span::NULL, |_| Span::new(start, self.cells.len()));
+            (rest, taken) = (after, taken + 1);
+        }
+        self.reader.stream().consume(all.len() - rest.len());
+        taken
     }
 
     fn text(&mut self) -> Result<(), PageError> {

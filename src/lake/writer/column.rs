@@ -77,7 +77,11 @@ impl Column {
     }
 
     pub fn memory(&self) -> usize {
-        self.chunk.size() + self.page_size() + self.dictionary.as_ref().map_or(0, Dictionary::memory)
+        self.chunk.size() + self.page_size() + self.dictionary_memory()
+    }
+
+    pub fn dictionary_memory(&self) -> usize {
+        self.dictionary.as_ref().map_or(0, Dictionary::memory)
     }
 
     /// Adds rows, whose values are `value(0..)`; nulls have none.
@@ -92,7 +96,13 @@ impl Column {
             let mut ids = vec![0; distinct];
             if let Some(filled) = rows.filled {
                 let mut found = vec![0; filled.len()];
-                dictionary.intern(&mut found, count, |at| value(filled[at].into()), &mut self.bounds);
+                dictionary.intern(
+                    &mut found,
+                    count,
+                    #[inline(always)]
+                    |at| value(filled[at].into()),
+                    &mut self.bounds,
+                );
                 ids.fill(found[0]);
                 filled.iter().zip(found).for_each(|(&row, id)| ids[usize::from(row)] = id);
             } else {

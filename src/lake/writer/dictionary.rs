@@ -7,8 +7,10 @@ const FREE: u16 = u16::MAX;
 const MAX_BYTES: usize = 1 << 20;
 /// A column does not repeat itself if it has this many values, and over this percentage of its rows had a new one.
 const SAMPLES: [(usize, usize); 2] = [(1000, 99), (4096, 90)];
-/// A sparse table makes nearly every look-up end at its first slot, which the processor predicts.
+/// A sparse table makes nearly every look-up end at its first slot.
 const SLOTS_PER_ENTRY: usize = 4;
+/// The values that are looked up together.
+const STEP: usize = 64;
 
 /// An open-addressing table on integer keys: a look-up is one multiplication and two loads.
 pub struct Dictionary {
@@ -57,46 +59,66 @@ impl Dictionary {
     #[inline(always)]
     pub fn intern<V: Value>(&mut self, ids: &mut [u16], rows: usize, value: impl Source<V>, bounds: &mut Bounds) {
         self.lookups += rows;
-        let mut row = 0;
-        while let Some((new, slot)) = self.look_up(ids, row, value) {
-            ids[new] = self.insert(slot, value(new), bounds);
-            row = new + 1;
+        let mut keys = [0; STEP];
+        for (start, ids) in (0..).step_by(STEP).zip(ids.chunks_mut(STEP)) {
+            let mut long = 0;
+            for (row, key) in keys[..ids.len()].iter_mut().enumerate() {
+                let value = value(start + row);
+                *key = value.key();
+                long |= u64::from(value.long().is_some()) << row;
+            }
+            let mut open = self.guess(&keys, ids) | long;
+            while open != 0 {
+                let row = open.trailing_zeros() as usize;
+                ids[row] = self.id_of(keys[row], value(start + row), bounds);
+                open &= open - 1;
+            }
         }
     }
 
-    /// Fills `ids` from `start` up to the first new value, and returns its row and its slot.
+    /// Takes the id in each key's first slot, and gives a bit for each that is wrong. The table has often left the cache
+    /// since the last batch, and without a branch the processor waits for many of its lines at a time.
     #[inline(never)]
-    fn look_up<V: Value>(&self, ids: &mut [u16], start: usize, value: impl Fn(usize) -> V) -> Option<(usize, usize)> {
-        let (slots, keys) = (&self.slots[..], &self.keys[..]);
-        let last = slots.len().checked_sub(1)?;
-        for (row, id) in (start..ids.len()).zip(&mut ids[start..]) {
-            let value = value(row);
-            let key = value.key();
-            let mut slot = hash(key);
-            *id = loop {
-                let id = slots[slot & last];
-                match keys.get(usize::from(id)) {
-                    Some(&known) if known == key && value.long().is_none_or(|long| self.holds(id, long)) => break id,
-                    Some(_) => slot += 1,
-                    None => return Some((row, slot & last)),
-                }
-                std::hint::cold_path();
-            };
+    fn guess(&self, keys: &[u128; STEP], ids: &mut [u16]) -> u64 {
+        let (Some(last_slot), Some(last_id)) = (self.slots.len().checked_sub(1), self.keys.len().checked_sub(1)) else {
+            return u64::MAX >> (STEP - ids.len());
+        };
+        for (id, &key) in ids.iter_mut().zip(keys) {
+            *id = self.slots[hash(key) & last_slot];
         }
-        None
+        let mut wrong = 0;
+        for (id, key) in ids.iter_mut().zip(keys).rev() {
+            let known = usize::from(*id).min(last_id);
+            *id = known as u16;
+            wrong = wrong << 1 | u64::from(self.keys[known] != *key);
+        }
+        wrong
+    }
+
+    #[inline(never)]
+    fn id_of(&mut self, key: u128, value: impl Value, bounds: &mut Bounds) -> u16 {
+        let last = self.slots.len() - 1;
+        let mut slot = hash(key) & last;
+        loop {
+            let id = self.slots[slot];
+            match self.keys.get(usize::from(id)) {
+                Some(&known) if known == key && value.long().is_none_or(|long| self.holds(id, long)) => return id,
+                Some(_) => slot = (slot + 1) & last,
+                None => return self.insert(slot, key, value, bounds),
+            }
+        }
     }
 
     fn holds(&self, id: u16, long: &[u8]) -> bool {
         self.page[..self.ends[usize::from(id)] as usize].ends_with(long)
     }
 
-    #[inline(never)]
-    fn insert(&mut self, slot: usize, value: impl Value, bounds: &mut Bounds) -> u16 {
+    fn insert(&mut self, slot: usize, key: u128, value: impl Value, bounds: &mut Bounds) -> u16 {
         let id = self.keys.len() as u16;
         bounds.include(value);
         value.put(&mut self.page);
         self.ends.push(self.page.len() as u32);
-        self.keys.push(value.key());
+        self.keys.push(key);
         self.slots[slot] = id;
         if self.keys.len() * SLOTS_PER_ENTRY > self.slots.len() {
             self.grow();

@@ -43,6 +43,10 @@ impl FlatColumn {
         self.column.memory()
     }
 
+    pub fn dictionary_memory(&self) -> usize {
+        self.column.dictionary_memory()
+    }
+
     pub fn append_to<W: Write + Send>(
         self,
         group: &mut SerializedRowGroupWriter<W>,
@@ -97,7 +101,7 @@ fn text_size(array: &ArrayRef) -> usize {
 }
 
 /// Whether `bytes` is one value of `width` bytes over and over: a single `memcmp`, which stops at a difference.
-fn repeats(bytes: &[u8], width: usize) -> bool {
+pub fn repeats(bytes: &[u8], width: usize) -> bool {
     bytes.len() <= width || bytes[width..] == bytes[..bytes.len() - width]
 }
 
@@ -172,9 +176,17 @@ impl Feed<'_> {
         let filled = if sparse { filled(array.len(), |rows| offsets[rows.start] == offsets[rows.end]) } else { None };
         let mut feed = self.with_filled(filled.as_deref());
         if any as usize <= SHORT {
-            feed.push(|| false, move |row| Short::<true>::within::<16>(buffer, starts[row] as usize, length(row)))
+            feed.push(
+                || false,
+                #[inline(always)]
+                move |row| Short::<true>::within::<16>(buffer, starts[row] as usize, length(row)),
+            )
         } else {
-            feed.push(|| false, move |row| Bytes::<true>::within(buffer, starts[row] as usize, length(row)))
+            feed.push(
+                || false,
+                #[inline(always)]
+                move |row| Bytes::<true>::within(buffer, starts[row] as usize, length(row)),
+            )
         }
     }
 

@@ -29,6 +29,8 @@ use parquet::file::writer::SerializedFileWriter;
 use codec::Codec;
 use column::Habits;
 use input::FlatColumn;
+pub(super) use input::repeats;
+pub(super) use value::{Bytes, Value};
 
 /// The most rows encoded between two looks at the size of the row group.
 const STEP_ROWS: usize = 8192;
@@ -36,7 +38,8 @@ const STEP_ROWS: usize = 8192;
 #[derive(Clone, Debug)]
 pub struct ParquetOptions {
     pub compression: Compression,
-    /// A row group ends when its encoded pages and dictionaries take this much memory.
+    /// A row group ends when its encoded pages and dictionaries take this much memory. While the dictionaries are over
+    /// half of it, as with hundreds of filled columns, it goes on to three times as much: each group repeats them.
     pub row_group_bytes: usize,
     pub row_group_rows: usize,
 }
@@ -45,7 +48,7 @@ impl Default for ParquetOptions {
     fn default() -> Self {
         Self {
             compression: Compression::ZSTD(ZstdLevel::default()),
-            row_group_bytes: 48 << 20,
+            row_group_bytes: 16 << 20,
             row_group_rows: 1 << 20,
         }
     }
@@ -106,7 +109,7 @@ impl<W: Write + Send> ParquetWriter<W> {
                 self.encode(&batch.slice(start, rows))?;
             }
             start += rows;
-            if self.rows == limit || self.memory() >= self.options.row_group_bytes {
+            if self.rows == limit || self.is_full() {
                 self.flush()?;
             }
         }
@@ -120,6 +123,13 @@ impl<W: Write + Send> ParquetWriter<W> {
             FieldWriter::Stock(leaves) => leaves.iter().map(ArrowColumnWriter::memory_size).sum(),
         };
         self.fields.iter().map(of).sum()
+    }
+
+    fn is_full(&self) -> bool {
+        let of =
+            |field: &FieldWriter| if let FieldWriter::Flat(column) = field { column.dictionary_memory() } else { 0 };
+        let (dictionaries, usual) = (self.fields.iter().map(of).sum::<usize>(), self.options.row_group_bytes);
+        self.memory() >= (2 * dictionaries).clamp(usual, usual.saturating_mul(3))
     }
 
     /// Ends the open row group, if it has rows.

@@ -27,7 +27,8 @@ impl Merge<'_> {
             Fault::FixedChanged { table, staged } => {
                 let (old, new) = (self.row(&self.table, table).await?, self.row(&self.staged, staged).await?);
                 let Self { summaries, .. } = self;
-                let plain = summaries.groups.iter().filter(|group| group.0 == Kind::Fixed).flat_map(|group| &group.1);
+                let plain =
+                    summaries.groups.iter().filter(|group| group.0 == Kind::Fixed).flat_map(|group| &group.1.columns);
                 let sums = summaries.carried.iter().filter(|sum| sum.0 == Some(Kind::Fixed)).map(|sum| &sum.1);
                 let changed = plain.filter(|column| old.column(**column) != new.column(**column)).chain(sums).next();
                 let name = changed.map_or("", |column| old.schema_ref().field(*column).name());

@@ -5,15 +5,15 @@ use std::hash::BuildHasher;
 use arrow::array::{ArrayRef, BooleanBufferBuilder};
 use arrow::row::{RowConverter, SortField};
 use foldhash::quality::RandomState;
-use hashbrown::HashSet;
+use parquet::bloom_filter::Sbbf;
 
 use super::super::record::DataFile;
 use super::super::stats::Sought;
 use super::sorter::{BUCKETS, Sorter};
 use crate::lake::{Layout, Result};
 
-/// With more staged keys than this, the table's rows go to the sorter unfiltered.
-const MOST_HASHES: usize = 3 << 20;
+/// Lets one in 10,000 other keys pass with a million staged ones, and most with over twenty million.
+const FILTER_BYTES: usize = 4 << 20;
 /// A record is the key, and then its side, its position and a payload.
 const MARK_BYTES: usize = 9;
 
@@ -33,23 +33,20 @@ pub struct Entry<'a> {
 pub struct Join {
     converter: RowConverter,
     hasher: RandomState,
-    hashes: Option<HashSet<u64>>,
+    /// The hashes of the staged keys, once there is one.
+    staged: Option<Sbbf>,
     sought: Sought,
     sorter: Sorter,
     payload_bytes: usize,
 }
 
-pub fn converter(layout: &Layout, columns: &[usize]) -> Result<RowConverter> {
-    let fields = columns.iter().map(|column| SortField::new(layout.schema.field(*column).data_type().clone()));
-    Ok(RowConverter::new(fields.collect())?)
-}
-
 impl Join {
     pub fn new(layout: &Layout, key: &[usize], payload_bytes: usize) -> Result<Self> {
+        let fields = key.iter().map(|column| SortField::new(layout.schema.field(*column).data_type().clone()));
         Ok(Self {
-            converter: converter(layout, key)?,
+            converter: RowConverter::new(fields.collect())?,
             hasher: RandomState::default(),
-            hashes: Some(HashSet::new()),
+            staged: None,
             sought: Sought::new(layout, key)?,
             sorter: Sorter::new(),
             payload_bytes,
@@ -67,10 +64,10 @@ impl Join {
         let mut tail = Vec::new();
         for (row, (key, position)) in self.converter.convert_columns(key)?.iter().zip(positions).enumerate() {
             let hash = self.hasher.hash_one(key.data());
-            match (&mut self.hashes, side) {
-                (Some(hashes), Side::Staged) => drop(hashes.insert(hash)),
-                (Some(hashes), Side::Table) if !hashes.contains(&hash) => continue,
-                _ => {}
+            if side == Side::Staged {
+                self.staged.get_or_insert_with(|| Sbbf::new_with_num_of_bytes(FILTER_BYTES)).insert(&hash);
+            } else if !self.may_be_staged(hash) {
+                continue;
             }
             tail.clear();
             tail.push(side as u8);
@@ -78,25 +75,23 @@ impl Join {
             tail.extend_from_slice(&payloads[row * self.payload_bytes..][..self.payload_bytes]);
             self.sorter.push(hash as usize % BUCKETS, key.data(), &tail)?;
         }
-        self.hashes.take_if(|hashes| hashes.len() > MOST_HASHES);
         if side == Side::Staged { self.sought.add(key) } else { Ok(()) }
     }
 
     /// False only if `file` has no staged key.
     pub fn may_match(&self, file: &DataFile) -> bool {
-        self.hashes.as_ref().is_none_or(|hashes| !hashes.is_empty()) && self.sought.may_be_in(file)
+        self.staged.is_some() && self.sought.may_be_in(file)
     }
 
     /// Adds a bit for each row, which is false only if its key is not staged.
     pub fn sift(&self, key: &[ArrayRef], bits: &mut BooleanBufferBuilder) -> Result<()> {
-        match &self.hashes {
-            Some(hashes) => {
-                let keys = self.converter.convert_columns(key)?;
-                keys.iter().for_each(|key| bits.append(hashes.contains(&self.hasher.hash_one(key.data()))));
-            }
-            None => bits.append_n(key[0].len(), true),
-        }
+        let keys = self.converter.convert_columns(key)?;
+        keys.iter().for_each(|key| bits.append(self.may_be_staged(self.hasher.hash_one(key.data()))));
         Ok(())
+    }
+
+    fn may_be_staged(&self, hash: u64) -> bool {
+        self.staged.as_ref().is_some_and(|staged| staged.check(&hash))
     }
 
     /// Visits each staged key, with its rows in the table and its staged rows, both in order.

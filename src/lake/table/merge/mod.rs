@@ -5,6 +5,7 @@
 
 mod absent;
 mod decide;
+mod digest;
 mod fault;
 mod join;
 mod rewrite;

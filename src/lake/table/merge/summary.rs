@@ -1,18 +1,15 @@
 //! Sums a row up in a few bytes: all that is needed to tell what a change means.
 
-use std::hash::{BuildHasher, Hasher};
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Decimal128Array, Float64Array, RecordBatch};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Decimal128Type, Field, Float64Type, UInt8Type};
-use arrow::row::RowConverter;
-use foldhash::SharedSeed;
-use foldhash::quality::FoldHasher;
 
 use super::super::shape::{Shape, VALID_FROM, positions};
 use super::super::{Inferred, Spec, types};
-use super::join::{Side, converter};
+use super::digest::Digest;
+use super::join::Side;
 use crate::lake::Result;
 
 const DIGEST_BYTES: usize = 16;
@@ -32,12 +29,10 @@ pub enum Kind {
 ///
 /// The flag of a staged row is its `Op`. That of a row in the table is whether it is an inferred member.
 pub struct Summaries {
-    pub groups: Vec<(Kind, Vec<usize>, RowConverter)>,
+    pub groups: Vec<(Kind, Digest)>,
     /// The columns whose new values depend on the old: the sums, and last history's `valid_from`, which has no kind.
     pub carried: Vec<(Option<Kind>, usize)>,
     inferred: Option<Marker>,
-    /// Random, so that no data can be bad luck twice.
-    seeds: [(u64, SharedSeed); 2],
 }
 
 enum Marker {
@@ -69,7 +64,7 @@ impl Summaries {
             let columns: Vec<_> =
                 all.clone().filter(|column| kind(*column) == Some(of) && !sums.contains(column)).collect();
             if !columns.is_empty() {
-                groups.push((of, columns.clone(), converter(&shape.layout, &columns)?));
+                groups.push((of, Digest::new(columns)));
             }
         }
         let mut carried: Vec<_> = sums.into_iter().map(|column| (kind(column), column)).collect();
@@ -79,8 +74,7 @@ impl Summaries {
             let tracked = all.filter(|column| kind(*column) > Some(Kind::Ignored)).collect();
             inferred = history.inferred.as_ref().map(|_| flag.map_or(Marker::AllNull(tracked), Marker::Flag));
         }
-        let random = || std::hash::RandomState::new().hash_one(0);
-        Ok(Self { groups, carried, inferred, seeds: [(); 2].map(|()| (random(), SharedSeed::from_u64(random()))) })
+        Ok(Self { groups, carried, inferred })
     }
 
     pub fn bytes(&self) -> usize {
@@ -100,14 +94,9 @@ impl Summaries {
                 Side::Table => self.is_inferred(batch, row).into(),
             };
         }
-        for (at, (_, columns, converter)) in self.groups.iter().enumerate() {
-            let rows = converter.convert_columns(batch.project(columns)?.columns())?;
-            for (row, summary) in rows.iter().zip(all.chunks_mut(self.bytes())) {
-                for ((seed, shared), half) in self.seeds.iter().zip(summary[1 + at * DIGEST_BYTES..].chunks_mut(8)) {
-                    let mut hasher = FoldHasher::with_seed(*seed, shared);
-                    hasher.write(row.data());
-                    half.copy_from_slice(&hasher.finish().to_le_bytes());
-                }
+        for (at, (_, digest)) in self.groups.iter().enumerate() {
+            for (digest, summary) in digest.of(batch)?.into_iter().zip(all.chunks_mut(self.bytes())) {
+                summary[1 + at * DIGEST_BYTES..][..DIGEST_BYTES].copy_from_slice(&digest.to_le_bytes());
             }
         }
         for (at, (_, column)) in self.carried.iter().enumerate() {

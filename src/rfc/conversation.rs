@@ -13,7 +13,7 @@ pub(super) const MAX_REPLY: usize = i32::MAX as usize;
 /// The room offered to each read from the socket.
 const READ_SIZE: usize = 256 << 10;
 /// How much of a large reply's buffer a connection keeps for the next.
-pub(super) const KEPT_CAPACITY: usize = 4 << 20;
+pub(super) const KEPT_CAPACITY: usize = 16 << 20;
 
 /// The gateway's names for one connection, which every frame repeats.
 #[derive(Clone, Copy, Debug, Default)]
@@ -151,6 +151,10 @@ fn classify(message: &[u8], payload: &mut Vec<u8>) -> Result<Option<Event>, &'st
     if is_data || failed {
         if payload.len() + message.len() > MAX_REPLY {
             return Err("the reply does not end within 2 GiB");
+        }
+        // To grow step by step is to copy, and to touch twice the memory.
+        if payload.len() > READ_SIZE {
+            payload.reserve(KEPT_CAPACITY.saturating_sub(payload.len()));
         }
         payload.extend_from_slice(&message[HEADER_LEN..]);
     }

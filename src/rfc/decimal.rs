@@ -26,12 +26,17 @@ impl Decimal {
     }
 
     /// Reads two digits a byte, with the sign in place of the last.
-    pub(super) fn from_packed(bytes: &[u8], decimals: u8) -> Option<Self> {
-        let mut nibbles = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-        let sign = nibbles.next_back()?;
-        let magnitude = nibbles
-            .try_fold(0i128, |sum, digit| (digit < 10).then_some(sum)?.checked_mul(10)?.checked_add(digit.into()))?;
-        (sign > 9 || magnitude == 0).then(|| Self::signed(matches!(sign, 0xb | 0xd), magnitude, -i16::from(decimals)))
+    #[inline]
+    pub fn from_packed(bytes: &[u8], decimals: u8) -> Option<Self> {
+        let (last, pairs) = bytes.split_last().filter(|(_, pairs)| pairs.len() < 16)?;
+        let (mut magnitude, mut are_digits, sign) = (0, last >> 4 < 10, last & 15);
+        for pair in pairs {
+            are_digits &= (pair >> 4 < 10) & (pair & 15 < 10);
+            magnitude = magnitude * 100 + i128::from(pair - 6 * (pair >> 4));
+        }
+        let magnitude = magnitude * 10 + i128::from(last >> 4);
+        (are_digits && (sign > 9 || magnitude == 0))
+            .then(|| Self::signed(matches!(sign, 0xb | 0xd), magnitude, -i16::from(decimals)))
     }
 
     pub(super) fn to_packed(self, length: usize, decimals: u8) -> Option<Vec<u8>> {

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, UInt8Array};
-use arrow::datatypes::{DataType, Field, Schema};
+use arrow::array::{ArrayRef, AsArray, RecordBatch, UInt8Array};
+use arrow::datatypes::{DataType, Field, Schema, UInt8Type};
 use chrono::{DateTime, Utc};
 use futures::{Stream, TryStreamExt};
 use parking_lot::Mutex;
@@ -45,6 +45,10 @@ pub struct Part<'a> {
     load: &'a Load,
     number: u64,
     writer: Writer<'a>,
+    /// Whether the writer's files have a column for the [`Op`]. Rows without one are upserts.
+    has_ops: bool,
+    /// The files from before it had.
+    earlier: Vec<DataFile>,
 }
 
 /// Changes keep their order, so they are staged without partitions, each with its [`Op`].
@@ -56,12 +60,10 @@ pub(super) fn layout_of_changes(schema: &Schema) -> Result<Layout> {
 impl Load {
     /// Several may be open at once. Changes apply in the order of `number`, which must be new to the load.
     pub fn part(&self, number: u64) -> Part<'_> {
-        let writer = match self.files.spec.sums() {
-            Some(_) => self.files.scratch(&self.staged),
-            // Most such files join the table as they are.
-            None => self.files.writer(&self.staged),
-        };
-        Part { load: self, number, writer }
+        let has_ops = self.files.spec.sums().is_some() && !self.files.spec.partition_by.is_empty();
+        // Most files without that column join the table as they are.
+        let writer = if has_ops { self.files.scratch(&self.staged) } else { self.files.writer(&self.shape.layout) };
+        Part { load: self, number, writer, has_ops, earlier: Vec::new() }
     }
 
     /// Stages keys for `Absent`. `columns` are final names; batches match them by position.
@@ -153,11 +155,18 @@ impl Part<'_> {
             refuse!("a batch has {} columns, and the load {}", batch.num_columns(), load.width);
         }
         let mut columns = load.shape.conform(batch, load.began)?;
-        if load.files.spec.sums().is_some() {
-            let upserts = || Arc::new(UInt8Array::from_value(Op::Upsert as u8, batch.num_rows())) as ArrayRef;
-            columns.push(batch.columns().get(load.width).cloned().unwrap_or_else(upserts));
+        let ops = batch.columns().get(load.width).filter(|_| load.files.spec.sums().is_some());
+        let is_upsert = |&op: &u8| op == Op::Upsert as u8;
+        if !self.has_ops && ops.is_some_and(|ops| !ops.as_primitive::<UInt8Type>().values().iter().all(is_upsert)) {
+            let writer = std::mem::replace(&mut self.writer, load.files.scratch(&load.staged));
+            (self.earlier, self.has_ops) = (load.blame(writer.finish().await).await?, true);
         }
-        load.blame(self.writer.write(&RecordBatch::try_new(load.staged.schema.clone(), columns)?).await).await
+        if self.has_ops {
+            let upserts = || Arc::new(UInt8Array::from_value(Op::Upsert as u8, batch.num_rows())) as ArrayRef;
+            columns.push(ops.cloned().unwrap_or_else(upserts));
+        }
+        let layout = if self.has_ops { &load.staged } else { &load.shape.layout };
+        load.blame(self.writer.write(&RecordBatch::try_new(layout.schema.clone(), columns)?).await).await
     }
 
     /// Whether it is time to finish this part (near max_file_size). Writing on is fine: further files are started.
@@ -167,11 +176,11 @@ impl Part<'_> {
 
     /// Durable on return. A part dropped before this is no part of the load.
     pub async fn finish(self, note: Value) -> Result<()> {
-        let Self { load, number, writer } = self;
+        let Self { load, number, writer, earlier, .. } = self;
         if load.parts.lock().contains_key(&number) {
             refuse!("the load already has a part {number}");
         }
-        let files = load.blame(writer.finish().await).await?;
+        let files = [earlier, load.blame(writer.finish().await).await?].concat();
         let part = FinishedPart { number, note, rows: record::rows(&files), time: Utc::now(), files: files.clone() };
         load.blame(journal::add(&load.files, &number.to_string(), vec![part]).await).await?;
         load.parts.lock().insert(number, files);

@@ -13,15 +13,17 @@ use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt, TryFutureExt, stream};
 use object_store::path::Path;
 use object_store::{ObjectStore, ObjectStoreExt};
+use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 use parquet::arrow::arrow_reader::{ArrowReaderOptions, RowSelection};
 use parquet::arrow::async_reader::AsyncFileReader;
 use parquet::arrow::{ParquetRecordBatchStreamBuilder, ProjectionMask};
 use parquet::errors::ParquetError;
-use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData};
 
 use super::folder::{Folder, key};
 use super::record::DataFile;
 use super::{refuse, types};
+use crate::lake::writer::CREATOR;
 use crate::lake::{Error, Layout, Result};
 
 pub const BATCH_ROWS: usize = 8192;
@@ -84,8 +86,15 @@ pub async fn batches(
     let (mut constants, mut stored) = (Vec::new(), Vec::new());
     for (column, field) in columns.iter().zip(schema.fields()) {
         let value = layout.partition_by.iter().position(|other| other == column).and_then(|at| file.partition.get(at));
-        constants.push(value.map(|text| partition_value(text, field)).transpose()?);
-        stored.extend(reader.schema().index_of(field.name()).ok().filter(|_| value.is_none()));
+        let constant = match value {
+            Some(text) => Some(partition_value(text, field)?),
+            None => only_value(&reader, field.name()),
+        };
+        stored.extend(reader.schema().index_of(field.name()).ok().filter(|_| constant.is_none()));
+        // Batch after batch shares this array, by which the writer knows it for constant.
+        let array = constant.map(|value| value.to_array_of_size(BATCH_ROWS.min(file.rows as usize)));
+        let array = array.transpose().map_err(|error| Error::External(error.into()))?;
+        constants.push(array.map(|array| types::convert(&array, field)).transpose()?);
     }
     if let Some(chosen) = chosen.filter(|chosen| chosen.count_set_bits() < chosen.len()) {
         reader = reader.with_row_selection(RowSelection::from_filters(&[BooleanArray::from(chosen.clone())]));
@@ -93,11 +102,11 @@ pub async fn batches(
     let mask = ProjectionMask::roots(reader.parquet_schema(), stored);
     let conform = move |batch: RecordBatch| {
         let rows = batch.num_rows();
-        let column = |(field, constant): (&Arc<Field>, &Option<ScalarValue>)| match (
+        let column = |(field, constant): (&Arc<Field>, &Option<ArrayRef>)| match (
             constant,
             batch.column_by_name(field.name()),
         ) {
-            (Some(value), _) => value.to_array_of_size(rows).map_err(|error| Error::External(error.into())),
+            (Some(constant), _) => Ok(constant.slice(0, rows)),
             (None, Some(array)) => types::convert(array, field),
             (None, None) => Ok(new_null_array(field.data_type(), rows)),
         };
@@ -106,6 +115,24 @@ pub async fn batches(
         Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
     };
     Ok(ahead(reader.with_projection(mask).build()?.map(move |batch| conform(batch?)).boxed()))
+}
+
+/// The value of a column that has the same in every row, as most of SAP's have. Other writers' bounds may be rounded.
+fn only_value(reader: &ParquetRecordBatchStreamBuilder<Remote>, name: &str) -> Option<ScalarValue> {
+    let (file, groups) = (reader.metadata().file_metadata(), reader.metadata().row_groups());
+    let column = StatisticsConverter::try_new(name, reader.schema(), file.schema_descr()).ok()?;
+    let data_type = column.arrow_field().data_type();
+    if !file.created_by()?.starts_with(CREATOR) || data_type.is_floating() || data_type.is_nested() {
+        return None;
+    }
+    let has_value = |group: &RowGroupMetaData| {
+        let statistics = group.column(column.parquet_column_index()?).statistics()?;
+        let value = statistics.min_bytes_opt().filter(|_| statistics.null_count_opt() == Some(0))?;
+        (statistics.max_bytes_opt() == Some(value)).then(|| value.to_vec())
+    };
+    let first = has_value(groups.first()?)?;
+    groups.iter().all(|group| has_value(group).as_ref() == Some(&first)).then_some(())?;
+    ScalarValue::try_from_array(&column.row_group_mins(&groups[..1]).ok()?, 0).ok().filter(|value| !value.is_null())
 }
 
 /// Decodes each batch in another task, while the caller works on the one before.

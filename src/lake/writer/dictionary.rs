@@ -5,8 +5,10 @@ use super::value::{Bounds, Source, Value};
 /// Ids are 16 bits wide, and the last one marks a free slot.
 const FREE: u16 = u16::MAX;
 const MAX_BYTES: usize = 1 << 20;
-/// A column does not repeat itself if it has this many values, and over this percentage of its rows had a new one.
+/// A column does not repeat itself if it has this many values, and over this percentage of its filled rows had a new one.
 const SAMPLES: [(usize, usize); 2] = [(1000, 99), (4096, 90)];
+/// Where fewer than one in so many rows are filled, ids are cheaper than a blank or a zero for each.
+const SELDOM: usize = 8;
 /// A sparse table makes nearly every look-up end at its first slot.
 const SLOTS_PER_ENTRY: usize = 4;
 /// The values that are looked up together.
@@ -20,11 +22,20 @@ pub struct Dictionary {
     page: Vec<u8>,
     ends: Vec<u32>,
     lookups: usize,
+    /// Those of a value that is neither empty nor zero.
+    filled: usize,
 }
 
 impl Dictionary {
     pub fn new() -> Self {
-        Self { slots: vec![FREE; SLOTS_PER_ENTRY], keys: Vec::new(), page: Vec::new(), ends: Vec::new(), lookups: 0 }
+        Self {
+            slots: vec![FREE; SLOTS_PER_ENTRY],
+            keys: Vec::new(),
+            page: Vec::new(),
+            ends: Vec::new(),
+            lookups: 0,
+            filled: 0,
+        }
     }
 
     /// Bits needed for an id.
@@ -43,7 +54,8 @@ impl Dictionary {
 
     pub fn is_unique(&self) -> bool {
         let distinct = self.keys.len();
-        SAMPLES.iter().any(|&(sample, percent)| distinct >= sample && distinct * 100 > self.lookups * percent)
+        distinct * SELDOM > self.lookups
+            && SAMPLES.iter().any(|&(sample, percent)| distinct >= sample && distinct * 100 > self.filled * percent)
     }
 
     pub fn rows_to_judge(&self) -> Option<usize> {
@@ -61,12 +73,14 @@ impl Dictionary {
         self.lookups += rows;
         let mut keys = [0; STEP];
         for (start, ids) in (0..).step_by(STEP).zip(ids.chunks_mut(STEP)) {
-            let mut long = 0;
+            let (mut long, mut filled) = (0, 0);
             for (row, key) in keys[..ids.len()].iter_mut().enumerate() {
                 let value = value(start + row);
                 *key = value.key();
                 long |= u64::from(value.long().is_some()) << row;
+                filled += usize::from(*key != 0);
             }
+            self.filled += filled;
             let mut open = self.guess(&keys, ids) | long;
             while open != 0 {
                 let row = open.trailing_zeros() as usize;

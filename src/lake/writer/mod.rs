@@ -32,6 +32,8 @@ use input::FlatColumn;
 pub(super) use input::repeats;
 pub(super) use value::{Bytes, Value};
 
+/// How a footer names this writer, before its version.
+pub(super) const CREATOR: &str = "spile version ";
 /// The most rows encoded between two looks at the size of the row group.
 const STEP_ROWS: usize = 8192;
 
@@ -81,7 +83,7 @@ impl<W: Write + Send> ParquetWriter<W> {
         let properties = WriterProperties::builder()
             .set_compression(options.compression)
             .set_statistics_enabled(EnabledStatistics::Chunk)
-            .set_created_by(concat!("spile version ", env!("CARGO_PKG_VERSION")).into())
+            .set_created_by(format!("{CREATOR}{}", env!("CARGO_PKG_VERSION")))
             .set_key_value_metadata(spark::footer(&schema).map(|footer| vec![footer]))
             .build();
         let codec = Codec::new(options.compression)?;

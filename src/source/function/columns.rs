@@ -8,8 +8,8 @@ use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{DataType as ArrowType, Field as ArrowField, Fields};
 
 use crate::abap::{Field, ReadOptions};
-use crate::decode::{ColumnSpec, FixedDecoder, Replaced, Slot, Stored, present};
-use crate::rfc::{Component, Scalar, Table, Type, Value};
+use crate::decode::{ColumnSpec, Replaced, Stored, present};
+use crate::rfc::{Component, Type, Value};
 use crate::source::{Error, Query, Report};
 
 /// Values of one type. A field that SAP left out of its XML is initial.
@@ -17,12 +17,12 @@ type Cells<'a> = [Option<&'a Value>];
 
 #[derive(Debug)]
 pub struct Columns {
-    function: String,
+    pub function: String,
     pub data_type: Type,
     /// The fields of a row or, if it has none, the row itself under the result's name.
-    parts: Vec<Component>,
+    pub parts: Vec<Component>,
     has_fields: bool,
-    options: ReadOptions,
+    pub options: ReadOptions,
     report: Arc<Report>,
 }
 
@@ -56,45 +56,6 @@ impl Columns {
         ArrowField::new(name.to_lowercase(), nested, true)
     }
 
-    /// The query's columns of a table with flat rows. Text goes from SAP's blocks straight into its column.
-    pub fn of_table(&self, table: &Table, query: &Query) -> Result<Vec<ArrayRef>, Error> {
-        let failed = |problem: String| Error::Unreadable { table: self.function.clone(), reason: problem };
-        let (width, parts) = (table.width().max(2), query.columns.iter().map(|&column| &self.parts[column]));
-        let as_text = |part: &Component| match part.data_type {
-            Type::Scalar(scalar @ Scalar { code: 'C' | 'N' | 'D' | 'T', length, .. })
-                if part.offset + length <= width =>
-            {
-                Some((Slot { start: part.offset / 2, width: length / 2 }, scalar.field(&part.name)?))
-            }
-            _ => None,
-        };
-        let texts: Vec<_> = parts.clone().map(as_text).collect();
-        let specs = texts.iter().flatten().map(|(slot, field)| (*slot, ColumnSpec::new(field, self.options.dates)));
-        let mut decoder = FixedDecoder::new(width, table.rows(), specs);
-        let others = parts.clone().zip(&texts).filter(|(_, text)| text.is_none());
-        let mut others: Vec<_> = others.map(|(part, _)| (part, Vec::new())).collect();
-        let each = |block: &[u8]| {
-            decoder.push(block);
-            for (part, values) in &mut others {
-                let decode = |row: &[u8]| part.data_type.decode(row.get(part.offset..).unwrap_or_default());
-                values.extend(block.chunks(width).map(decode));
-            }
-        };
-        table.for_each_block(each).map_err(|error| failed(error.to_string()))?;
-
-        let (mut decoded, mut others) = (decoder.finish().into_iter(), others.into_iter());
-        let column = |text: &Option<(Slot, Field)>| match text {
-            Some((_, field)) => self.presented(field, decoded.next().expect("each text has one"), table.rows(), query),
-            None => {
-                let (part, values) = others.next().expect("each other column has its values");
-                let values = values.into_iter().collect::<Result<Vec<_>, _>>();
-                let values = values.map_err(|problem| failed(format!("in {}, {problem}", part.name)))?;
-                self.array(&part.name, &part.data_type, &values.iter().map(Some).collect::<Vec<_>>(), query)
-            }
-        };
-        texts.iter().map(column).collect()
-    }
-
     /// The query's columns of rows that came as values.
     pub fn of_values(&self, rows: &[Value], query: &Query) -> Result<Vec<ArrayRef>, Error> {
         let column = |&column: &usize| {
@@ -106,7 +67,7 @@ impl Columns {
         query.columns.iter().map(column).collect()
     }
 
-    fn array(&self, name: &str, data_type: &Type, cells: &Cells, query: &Query) -> Result<ArrayRef, Error> {
+    pub fn array(&self, name: &str, data_type: &Type, cells: &Cells, query: &Query) -> Result<ArrayRef, Error> {
         if let Type::Scalar(scalar) = data_type
             && let Some(field) = scalar.field(name)
         {
@@ -133,13 +94,15 @@ impl Columns {
         })
     }
 
-    fn presented(&self, field: &Field, stored: Stored, rows: usize, query: &Query) -> Result<ArrayRef, Error> {
+    /// A constant column stays one value for all its `rows`.
+    pub fn presented(&self, field: &Field, stored: Stored, rows: usize, query: &Query) -> Result<ArrayRef, Error> {
         if let Some(fault) = stored.faults.first() {
             return Err(Error::misfit(&self.function, field, (fault.row + 1).to_string(), &fault.text));
         }
         let count = |kind, count| query.tally.replaced(&self.report, &self.function, &field.name, kind, count);
         count(Replaced::LoneSurrogate, stored.lone_surrogates);
-        Ok(present(field, &stored.expanded(rows)?, &self.options.dates, count))
+        let times = if stored.is_constant() { rows as u64 } else { 1 };
+        Ok(present(field, &stored.array, &self.options.dates, |kind, values| count(kind, values * times)))
     }
 }
 

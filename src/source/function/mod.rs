@@ -1,6 +1,7 @@
 //! One result of a function module, as a table.
 
 mod columns;
+mod flat;
 mod inputs;
 
 use std::sync::Arc;
@@ -68,15 +69,15 @@ impl Call {
         let failed = |error| self.system.failed(error);
         let reply = self.system.pool.call_alone(&self.invocation.request).await.map_err(failed)?;
         self.check_returns(&reply)?;
-        let (rows, arrays) = match (reply.table(&self.result), &self.columns.data_type) {
-            (Some(table), Type::Table(_)) => (table.rows(), self.columns.of_table(table, &query)?),
+        let (rows, columns) = match (reply.table(&self.result), &self.columns.data_type) {
+            (Some(table), Type::Table(_)) => (table.rows(), flat::columns(&self.columns, table, &query)?),
             _ => {
                 let value = self.invocation.output(&reply, &self.result).map_err(failed)?;
-                (rows_of(&value).len(), self.columns.of_values(rows_of(&value), &query)?)
+                let arrays = self.columns.of_values(rows_of(&value), &query)?;
+                (rows_of(&value).len(), arrays.into_iter().map(|array| (array, false)).collect())
             }
         };
         self.system.report.add_rows(rows as u64);
-        let columns: Vec<_> = arrays.into_iter().map(|array| (array, false)).collect();
         batches::cut(&self.schema.project(&query.columns)?.into(), &columns, rows)
     }
 

@@ -72,6 +72,13 @@ impl Decisions {
         }
     }
 
+    pub fn insert_all(&mut self) {
+        let rows = self.kept.len();
+        self.kept.truncate(0);
+        self.kept.append_n(rows, true);
+        self.counts.inserted = rows as u64;
+    }
+
     pub fn delete(&mut self, row: usize) {
         if self.is_history { &mut self.closed } else { &mut self.dropped }.set_bit(row, true);
         self.counts.deleted += 1;

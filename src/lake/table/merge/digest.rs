@@ -2,7 +2,7 @@
 //!
 //! A row's digest is the sum of its cells' hashes, so it is made a column at a time, and a constant column is hashed once.
 
-use std::hash::{BuildHasher, Hasher, RandomState};
+use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray};
 use arrow::buffer::NullBuffer;
@@ -28,11 +28,16 @@ impl Digest {
     }
 
     pub fn of(&self, batch: &RecordBatch) -> Result<Vec<u128>> {
-        let mut sums = vec![0; batch.num_rows()];
+        let (mut sums, mut common) = (vec![0_u128; batch.num_rows()], 0);
         for (&column, seeds) in self.columns.iter().zip(&self.seeds) {
             let array = batch.column(column);
             let hashers = [0, 1].map(|half| FoldHasher::with_seed(seeds[half], &self.shared[half]));
-            let cells = Cells { sums: &mut sums, nulls: array.nulls().filter(|nulls| nulls.null_count() > 0), hashers };
+            let cells = Cells {
+                sums: &mut sums,
+                common: &mut common,
+                nulls: array.nulls().filter(|nulls| nulls.null_count() > 0),
+                hashers,
+            };
             match (array.as_string_opt(), array.data_type().primitive_width()) {
                 (Some(text), _) => cells.text(text),
                 (_, Some(4)) => cells.numbers::<i32>(array),
@@ -41,60 +46,74 @@ impl Digest {
                 _ => {
                     let converter = RowConverter::new(vec![SortField::new(array.data_type().clone())])?;
                     let rows = converter.convert_columns(std::slice::from_ref(array))?;
-                    cells.add(false, |row, hasher| write_bytes(rows.row(row).data(), hasher));
+                    cells.add(false, |row| Cell::Long(rows.row(row).data()));
                 }
             }
         }
-        Ok(sums)
+        Ok(sums.into_iter().map(|sum| sum.wrapping_add(common)).collect())
     }
 }
 
 /// One column's part in the sums. A null adds nothing.
 struct Cells<'a> {
     sums: &'a mut [u128],
+    /// What is still to be added to each of them.
+    common: &'a mut u128,
     nulls: Option<&'a NullBuffer>,
     hashers: [FoldHasher<'a>; 2],
+}
+
+enum Cell<'a> {
+    Short(u128),
+    Long(&'a [u8]),
 }
 
 impl Cells<'_> {
     fn text(self, text: &StringArray) {
         let (offsets, bytes) = (text.value_offsets(), text.value_data());
-        self.add(offsets.first() == offsets.last(), |row, hasher| {
-            match Bytes::<true>::within(bytes, offsets[row] as usize, (offsets[row + 1] - offsets[row]) as usize) {
-                Bytes::Short(short) => hasher.write_u128(short.key()),
-                Bytes::Long(bytes) => write_bytes(bytes, hasher),
-            }
-        });
+        let all = &bytes[offsets[0] as usize..offsets[text.len()] as usize];
+        let length = all.len() / text.len().max(1);
+        let is_constant =
+            all.is_empty() || (repeats(all, length) && text.offsets().lengths().all(|other| other == length));
+        self.add(
+            is_constant,
+            #[inline(always)]
+            |row| match Bytes::<true>::within(bytes, offsets[row] as usize, (offsets[row + 1] - offsets[row]) as usize)
+            {
+                Bytes::Short(short) => Cell::Short(short.key()),
+                Bytes::Long(bytes) => Cell::Long(bytes),
+            },
+        );
     }
 
     fn numbers<N: ArrowNativeType + Into<i128>>(self, array: &ArrayRef) {
         let data = array.to_data();
         let numbers = &data.buffer::<N>(0)[..data.len()];
-        self.add(repeats(numbers.to_byte_slice(), size_of::<N>()), |row, hasher| {
-            hasher.write_i128(numbers[row].into())
-        });
+        self.add(repeats(numbers.to_byte_slice(), size_of::<N>()), |row| Cell::Short(numbers[row].into() as u128));
     }
 
-    #[inline(always)]
-    fn add(self, is_constant: bool, write: impl Fn(usize, &mut FoldHasher)) {
-        let hash = |row: usize| {
-            let [mut low, mut high] = self.hashers.clone();
-            write(row, &mut low);
-            write(row, &mut high);
-            u128::from(high.finish()) << 64 | u128::from(low.finish())
-        };
-        let constant = (is_constant && !self.sums.is_empty()).then(|| hash(0));
+    #[inline(never)]
+    fn add<'a>(self, is_constant: bool, cell: impl Fn(usize) -> Cell<'a>) {
+        if is_constant && self.nulls.is_none() && !self.sums.is_empty() {
+            *self.common = self.common.wrapping_add(hash(cell(0), &self.hashers));
+            return;
+        }
         for (row, sum) in self.sums.iter_mut().enumerate() {
             if self.nulls.is_none_or(|nulls| nulls.is_valid(row)) {
-                *sum = sum.wrapping_add(constant.unwrap_or_else(|| hash(row)));
+                *sum = sum.wrapping_add(hash(cell(row), &self.hashers));
             }
         }
     }
 }
 
-fn write_bytes(bytes: &[u8], hasher: &mut FoldHasher) {
-    hasher.write(bytes);
-    hasher.write_usize(bytes.len());
+#[inline(always)]
+fn hash(cell: Cell<'_>, hashers: &[FoldHasher<'_>; 2]) -> u128 {
+    let [mut low, mut high] = hashers.clone();
+    match cell {
+        Cell::Short(key) => [&mut low, &mut high].into_iter().for_each(|hasher| hasher.write_u128(key)),
+        Cell::Long(bytes) => [&mut low, &mut high].into_iter().for_each(|hasher| bytes.hash(hasher)),
+    }
+    u128::from(high.finish()) << 64 | u128::from(low.finish())
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::hash::BuildHasher;
 
 use arrow::array::{ArrayRef, BooleanBufferBuilder};
-use arrow::row::{RowConverter, SortField};
+use arrow::row::{RowConverter, Rows, SortField};
 use foldhash::quality::RandomState;
 use parquet::bloom_filter::Sbbf;
 
@@ -61,19 +61,23 @@ impl Join {
         positions: impl Iterator<Item = usize>,
         payloads: &[u8],
     ) -> Result<()> {
-        let mut tail = Vec::new();
-        for (row, (key, position)) in self.converter.convert_columns(key)?.iter().zip(positions).enumerate() {
-            let hash = self.hasher.hash_one(key.data());
-            if side == Side::Staged {
-                self.staged.get_or_insert_with(|| Sbbf::new_with_num_of_bytes(FILTER_BYTES)).insert(&hash);
-            } else if !self.may_be_staged(hash) {
-                continue;
+        let (keys, mut tail) = (self.converter.convert_columns(key)?, Vec::new());
+        // In loops of their own, the look-ups wait for memory together.
+        let hashes = self.hashes(&keys);
+        let are_wanted: Vec<_> = match side {
+            Side::Staged => {
+                let staged = self.staged.get_or_insert_with(|| Sbbf::new_with_num_of_bytes(FILTER_BYTES));
+                hashes.iter().for_each(|hash| staged.insert(hash));
+                vec![true; hashes.len()]
             }
+            Side::Table => hashes.iter().map(|&hash| self.may_be_staged(hash)).collect(),
+        };
+        for (row, (key, position)) in keys.iter().zip(positions).enumerate().filter(|(row, _)| are_wanted[*row]) {
             tail.clear();
             tail.push(side as u8);
             tail.extend((position as u64).to_be_bytes());
             tail.extend_from_slice(&payloads[row * self.payload_bytes..][..self.payload_bytes]);
-            self.sorter.push(hash as usize % BUCKETS, key.data(), &tail)?;
+            self.sorter.push(hashes[row] as usize % BUCKETS, key.data(), &tail)?;
         }
         if side == Side::Staged { self.sought.add(key) } else { Ok(()) }
     }
@@ -85,9 +89,14 @@ impl Join {
 
     /// Adds a bit for each row, which is false only if its key is not staged.
     pub fn sift(&self, key: &[ArrayRef], bits: &mut BooleanBufferBuilder) -> Result<()> {
-        let keys = self.converter.convert_columns(key)?;
-        keys.iter().for_each(|key| bits.append(self.may_be_staged(self.hasher.hash_one(key.data()))));
+        self.hashes(&self.converter.convert_columns(key)?)
+            .into_iter()
+            .for_each(|hash| bits.append(self.may_be_staged(hash)));
         Ok(())
+    }
+
+    fn hashes(&self, keys: &Rows) -> Vec<u64> {
+        keys.iter().map(|key| self.hasher.hash_one(key.data())).collect()
     }
 
     fn may_be_staged(&self, hash: u64) -> bool {

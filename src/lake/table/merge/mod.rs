@@ -7,6 +7,7 @@ mod absent;
 mod decide;
 mod digest;
 mod fault;
+mod first;
 mod join;
 mod rewrite;
 mod sorter;
@@ -68,6 +69,19 @@ impl<'a> Merge<'a> {
 
     /// The table's files after the merge.
     pub async fn run(self, absent: &Absent) -> Result<(Vec<DataFile>, Counts)> {
+        let spec = &self.load.files.spec;
+        let mut decisions = Decisions::new(self.table.rows, self.staged.rows, spec.history().is_some());
+        if self.are_all_new().await? {
+            decisions.insert_all();
+        } else {
+            self.decide(&mut decisions).await?;
+            self.delete_absent(absent, &mut decisions).await?;
+        }
+        let counts = decisions.counts;
+        Ok((self.rewrite(decisions).await?, counts))
+    }
+
+    async fn decide(&self, decisions: &mut Decisions) -> Result<()> {
         let mut join = Join::new(self.table.layout, &self.key, self.summaries.bytes())?;
         for &(start, file) in &self.staged.files {
             self.summarize(&mut join, Side::Staged, start, file, &BooleanBuffer::new_set(file.rows as usize)).await?;
@@ -77,16 +91,12 @@ impl<'a> Merge<'a> {
                 self.summarize(&mut join, Side::Table, start, file, &matches).await?;
             }
         }
-        let spec = &self.load.files.spec;
-        let rules =
-            Rules { summaries: &self.summaries, schema: self.load.shape.schema(), is_ordered: spec.sums().is_some() };
-        let mut decisions = Decisions::new(self.table.rows, self.staged.rows, spec.history().is_some());
-        if let Err(fault) = join.groups(|table, staged| decisions.decide(&rules, table, staged)).await {
-            return Err(self.explain(fault).await?);
+        let is_ordered = self.load.files.spec.sums().is_some();
+        let rules = Rules { summaries: &self.summaries, schema: self.load.shape.schema(), is_ordered };
+        match join.groups(|table, staged| decisions.decide(&rules, table, staged)).await {
+            Ok(()) => Ok(()),
+            Err(fault) => Err(self.explain(fault).await?),
         }
-        self.delete_absent(absent, &mut decisions).await?;
-        let counts = decisions.counts;
-        Ok((self.rewrite(decisions).await?, counts))
     }
 
     /// The current rows of a file that may have a staged key, if there are any. Reads only the key.

@@ -47,11 +47,13 @@ impl Merge<'_> {
         }
         let (kept, patched) = (decisions.kept.finish(), decisions.patched.finish());
         let mut patches = Patches { sorter: decisions.patches, bucket: 0, numbers: VecDeque::new() };
+        // Changes come in as many parts as the source likes.
+        let gathers = has_old_rows || (writing.spec.sums().is_some() && self.staged.files.len() > 1);
         for &(start, file) in &self.staged.files {
             let (kept, patched) = (kept.slice(start, file.rows as usize), patched.slice(start, file.rows as usize));
             let is_whole =
                 file.staged.is_none() && kept.count_set_bits() == kept.len() && patched.count_set_bits() == 0;
-            if is_whole && !(has_old_rows && file.size < writing.spec.file_bytes() / 4) {
+            if is_whole && !(gathers && file.size < writing.spec.file_bytes() / 4) {
                 files.push(file.clone());
             } else if kept.count_set_bits() > 0 {
                 self.copy_staged(file, &kept, &patched, &mut patches, &mut shared).await?;

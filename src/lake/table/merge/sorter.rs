@@ -56,6 +56,12 @@ impl Sorter {
 
     /// Empties a bucket into `buffer`, and returns its records in the order of their bytes.
     pub fn take<'a>(&mut self, bucket: usize, buffer: &'a mut Vec<u8>) -> Result<Vec<&'a [u8]>> {
+        let mut records = self.take_unsorted(bucket, buffer)?;
+        records.sort_unstable();
+        Ok(records)
+    }
+
+    pub fn take_unsorted<'a>(&mut self, bucket: usize, buffer: &'a mut Vec<u8>) -> Result<Vec<&'a [u8]>> {
         let Bucket { held, spilled } = std::mem::take(&mut self.buckets[bucket]);
         *buffer = held;
         if let Some(file) = &mut self.file {
@@ -71,7 +77,6 @@ impl Sorter {
             records.push(record);
             rest = after;
         }
-        records.sort_unstable();
         Ok(records)
     }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::keys::Keys;
-use super::{Settings, read_text, system, way};
+use super::{Settings, system, way};
 
 pub(super) const KEYS: [&str; 2] = ["dest", "ini_file"];
 const FILE: &str = "sapnwrfc.ini";
@@ -20,7 +20,7 @@ pub(super) fn complete(own: &Keys) -> Result<Settings, String> {
     let file = if place.is_dir() { place.join(FILE) } else { place };
     let shown = file.display();
     let bytes = std::fs::read(&file).map_err(|error| format!("cannot read {shown}: {error}; name it as ini_file"))?;
-    let text = read_text(&bytes[..]).unwrap_or_else(|_| encoding_rs::WINDOWS_1252.decode(&bytes).0.into());
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     let mut settings = destination(&text, name).map_err(|problem| format!("{shown} {problem}"))?;
     // These files often name a library for all destinations, of which only some use it.
     let asks_for_snc = |key: &str| key == "snc_partnername" || key == "snc_mode";
@@ -30,7 +30,10 @@ pub(super) fn complete(own: &Keys) -> Result<Settings, String> {
     let mut overlay = own.settings.clone();
     overlay.remove("dest");
     system::overlay(&mut settings, overlay);
-    Ok(settings)
+    match settings.iter().find(|(_, value)| value.contains(char::REPLACEMENT_CHARACTER)) {
+        Some((key, _)) => Err(format!("the {key} of {name} in {shown} is not UTF-8; save the file as UTF-8")),
+        None => Ok(settings),
+    }
 }
 
 /// An entry starts at `DEST=name`, or at `DEFAULT` for the keys that all share.

@@ -16,7 +16,7 @@ const SMALLEST_TRIAL: usize = 4 << 10;
 const SMALLEST_SECOND_TRIAL: usize = 32 << 10;
 
 /// Ways to make a Zstandard frame.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 enum Effort {
     #[default]
     Full,
@@ -114,5 +114,25 @@ impl Codec {
             (Context::Zstd { full, .. }, _) => full.compress_to_buffer(page, buffer)?,
         };
         Ok(&buffer[..length])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn less_effort_gives_frames_that_any_reader_takes_and_that_are_hardly_larger() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let keys = Vec::from_iter((0..6_000).flat_map(|row| format!("{row:010}").into_bytes()));
+        let amounts = Vec::from_iter((0..8_000).flat_map(|_| random.i64(0..3_000_000).to_le_bytes()));
+        let noise = Vec::from_iter((0..64_000).map(|_| random.u8(..)));
+        for (page, effort) in [(keys, Effort::Full), (amounts, Effort::Huffman), (noise, Effort::Least)] {
+            let (mut codec, mut pace) = (Codec::new(Compression::ZSTD(ZstdLevel::default())).unwrap(), Pace::default());
+            let [_, second] = [(); 2].map(|()| codec.compress(&page, &mut pace).unwrap());
+            assert_eq!(pace.effort, effort);
+            assert_eq!(zstd::decode_all(&second[..]).unwrap(), page);
+            assert!(second.len() * 10 <= zstd::bulk::compress(&page, 1).unwrap().len() * 12);
+        }
     }
 }

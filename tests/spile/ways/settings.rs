@@ -44,6 +44,10 @@ fn a_destination_gives_the_keys_that_the_system_leaves_out() {
         assert_eq!(load(keys, env).unwrap().way.to_string(), expected);
     }
     assert_mentions(&load("dest = 'QA'", None).unwrap_err().to_string(), &["no DEST=QA", "ERP, Secure, OFF"]);
+    std::fs::write(folder.path().join("sapnwrfc.ini"), b"DEST=ERP\nASHOST=h\nSYSNR=1\nUSER=U\nCLIENT=100\nPASSWD=\xb3")
+        .unwrap();
+    assert_mentions(&load("dest = 'erp'", None).unwrap_err().to_string(), &["password", "not UTF-8"]);
+    assert_eq!(load("dest = 'erp'\npassword = 'ł'", None).unwrap().password().unwrap().expose_secret(), "ł");
 }
 
 /// What `spile sql` prints for the number of orders, given nothing but these variables.

@@ -4,7 +4,7 @@
 
 use arrow::array::AsArray;
 use arrow::datatypes::{DataType as ArrowType, Decimal128Type};
-use spile::abap::{Field, ReadOptions};
+use spile::abap::{DataType, Field, ReadOptions};
 use spile::decode::{ColumnSpec, FixedDecoder, LineDecoder, Slot, Stored, present};
 
 use super::{assert_valid, fields, options, padded};
@@ -21,7 +21,8 @@ pub fn seeds() -> Vec<Vec<u8>> {
     let seed = |(three, first): (&[(Field, &str)], u8)| {
         let values = Vec::from_iter(three.iter().map(|(_, value)| *value)).join("|");
         let initial = Vec::from_iter(three.iter().map(|(field, _)| field.initial_text())).join("|");
-        [&[NARROW * (first % 2), first], [&*values, &values, &initial, &values].join("\n").as_bytes()].concat()
+        [&[(NARROW | TO_THE_RIGHT) * (first % 2), first], [&*values, &values, &initial, &values].join("\n").as_bytes()]
+            .concat()
     };
     fields.windows(COLUMNS).zip(0..).map(seed).collect()
 }
@@ -52,6 +53,16 @@ pub fn body(input: &[u8]) -> bool {
     for (whole, singly) in whole.iter().zip(&singly) {
         assert_eq!(whole.faults, singly.faults, "the size of a block changes the faults");
         assert_eq!(&whole.expanded(rows).unwrap(), &singly.expanded(rows).unwrap(), "or the values");
+    }
+    // Whole blocks are read in vector lanes, and single cells by the parsers.
+    let units = Vec::from_iter(block.chunks(2).map(|unit| u16::from_le_bytes([unit[0], unit[1]])));
+    if let Some(text) = String::from_utf16(&units).ok().filter(|text| text.is_ascii()) {
+        let is_padded = |((_, field), _): &((_, &&Field), _)| field.data_type != DataType::String;
+        for ((slot, field), whole) in slots.iter().zip(&fields).zip(&whole).filter(is_padded) {
+            let cells = (0..rows).map(|row| &text[row * row_bytes / 2 + slot.start..][..slot.width]);
+            let parsed = spec(field).column(rows, cells);
+            assert_eq!((&whole.faults, &whole.expanded(rows).unwrap()), (&parsed.faults, &parsed.array));
+        }
     }
     let mut decoder = LineDecoder::new('|', COLUMNS, fields.iter().map(spec).enumerate());
     lines.iter().for_each(|line| decoder.push(&String::from_utf8_lossy(line)));

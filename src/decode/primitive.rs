@@ -42,22 +42,23 @@ impl<T: ArrowPrimitiveType, P: Fn(&[u8]) -> Option<T::Native> + Send + 'static> 
         self
     }
 
-    fn value(&mut self, row: usize, cell: &[u8]) -> T::Native {
-        (self.parse)(cell).unwrap_or_else(|| {
-            self.faults.add(row, cell);
-            T::Native::default()
-        })
-    }
-
     /// Room for the whole column is taken only once it turns out not to be constant.
     fn reserve(&mut self) {
         self.values.reserve_exact(self.expected.saturating_sub(self.values.len()));
     }
 }
 
+#[inline]
+fn value<N: Default>(parse: &impl Fn(&[u8]) -> Option<N>, faults: &mut Faults, row: usize, cell: &[u8]) -> N {
+    parse(cell).unwrap_or_else(|| {
+        faults.add(row, cell);
+        N::default()
+    })
+}
+
 impl<T: ArrowPrimitiveType, P: Fn(&[u8]) -> Option<T::Native> + Send + 'static> Builder for PrimitiveBuilder<T, P> {
     fn push(&mut self, cell: &[u8]) {
-        let value = self.value(self.values.len(), cell);
+        let value = value(&self.parse, &mut self.faults, self.values.len(), cell);
         self.values.push(value);
     }
 
@@ -81,20 +82,25 @@ impl<T: ArrowPrimitiveType, P: Fn(&[u8]) -> Option<T::Native> + Send + 'static> 
                 // Many cells repeat the one above.
                 let (cell, above) = (cells.cell(row), (first + row).wrapping_sub(1));
                 let repeats = row > 0 && cell == cells.cell(row - 1) && !self.faults.ends_at(above);
-                self.values[first + row] = if repeats { self.values[above] } else { self.value(first + row, cell) };
+                self.values[first + row] =
+                    if repeats { self.values[above] } else { value(&self.parse, &mut self.faults, first + row, cell) };
             }
         }
     }
 
     fn gather(&mut self, bytes: &[u8], spans: &[Span], expected: Option<usize>) {
         self.values.reserve(expected.unwrap_or(0));
-        let (first, parse, faults) = (self.values.len(), &self.parse, &mut self.faults);
-        self.values.extend(spans.iter().enumerate().map(|(row, span)| {
-            parse(span.of(bytes)).unwrap_or_else(|| {
-                faults.add(first + row, span.of(bytes));
-                T::Native::default()
-            })
-        }));
+        let first = self.values.len();
+        let read = self.usual.and_then(|(usual, append)| Some((usual.gather(bytes, spans, &mut self.block)?, append)));
+        let Some((are_usual, append)) = read else {
+            let (parse, faults) = (&self.parse, &mut self.faults);
+            let value = |(row, span): (usize, &Span)| value(parse, faults, first + row, span.of(bytes));
+            return self.values.extend(spans.iter().enumerate().map(value));
+        };
+        append(&mut self.values, &self.block);
+        for row in (0..spans.len()).filter(|&row| !are_usual && self.block[row] == UNUSUAL) {
+            self.values[first + row] = value(&self.parse, &mut self.faults, first + row, spans[row].of(bytes));
+        }
     }
 
     fn repeat(&mut self, count: usize) {

@@ -13,7 +13,7 @@ pub(super) const MAX_REPLY: usize = i32::MAX as usize;
 /// The room offered to each read from the socket.
 const READ_SIZE: usize = 256 << 10;
 /// How much of a large reply's buffer a connection keeps for the next.
-pub(super) const KEPT_CAPACITY: usize = 16 << 20;
+pub(super) const KEPT_CAPACITY: usize = 4 << 20;
 
 /// The gateway's names for one connection, which every frame repeats.
 #[derive(Clone, Copy, Debug, Default)]

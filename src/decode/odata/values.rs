@@ -11,6 +11,7 @@ use crate::decode::digits::eight;
 use crate::decode::primitive::PrimitiveBuilder;
 use crate::decode::temporal::{self, INVALID, MAX, MIN, NO_TICKS, number};
 use crate::decode::text::TextBuilder;
+use crate::decode::usual::Usual;
 
 const DAY_MILLISECONDS: i64 = 86_400_000;
 /// 1582-10-15, 0001-01-01 and 9999-01-01, in days since 1970.
@@ -22,6 +23,7 @@ const FIRST_DAY_OF_9999: i32 = 2_932_532;
 pub(super) fn builder(property: &Property, dates: DateRules, as_key: bool) -> Option<Box<dyn Builder>> {
     let (scale, (lowest, highest)) = (property.field.decimals, property.limits());
     let units = move |cell: &[u8]| units(cell, scale).filter(|units| (lowest..=highest).contains(units));
+    let number = Usual::Number { scale, limits: (lowest, highest), doubtful_from: usize::MAX };
     let (strict, keeps) = (dates.invalid == Replacement::Error, dates.max == Replacement::Keep);
     Some(match (&property.edm, property.field.data_type) {
         (Edm::Complex(_), _) => return None,
@@ -45,10 +47,18 @@ pub(super) fn builder(property: &Property, dates: DateRules, as_key: bool) -> Op
             _ => std::str::from_utf8(cell.trim_ascii()).ok()?.parse().ok(),
         }),
         (_, abap::DataType::DecFloat) => Box::new(TextBuilder::new(0, false)),
-        (Edm::Decimal, _) => PrimitiveBuilder::<Decimal128Type, _>::boxed(0, property.decimal_type(), units),
-        (_, abap::DataType::Int8) => PrimitiveBuilder::<Int64Type, _>::boxed(0, DataType::Int64, narrowed(units)),
-        (_, abap::DataType::Int4) => PrimitiveBuilder::<Int32Type, _>::boxed(0, DataType::Int32, narrowed(units)),
-        (Edm::Integer, _) => PrimitiveBuilder::<Int16Type, _>::boxed(0, DataType::Int16, narrowed(units)),
+        (Edm::Decimal, _) => {
+            PrimitiveBuilder::<Decimal128Type, _>::boxed(0, property.decimal_type(), units).mostly(number)
+        }
+        (_, abap::DataType::Int8) => {
+            PrimitiveBuilder::<Int64Type, _>::boxed(0, DataType::Int64, narrowed(units)).mostly(number)
+        }
+        (_, abap::DataType::Int4) => {
+            PrimitiveBuilder::<Int32Type, _>::boxed(0, DataType::Int32, narrowed(units)).mostly(number)
+        }
+        (Edm::Integer, _) => {
+            PrimitiveBuilder::<Int16Type, _>::boxed(0, DataType::Int16, narrowed(units)).mostly(number)
+        }
     })
 }
 
@@ -105,21 +115,6 @@ fn stored_time(cell: &[u8]) -> Option<String> {
     Some(format!("{hour:02}{minute:02}{second:02}{fraction}"))
 }
 
-#[inline]
-fn units(cell: &[u8], scale: u8) -> Option<i128> {
-    let digits = cell.strip_prefix(b"-").unwrap_or(cell);
-    let point = digits.len().checked_sub(usize::from(scale) + 1).filter(|&point| scale > 0 && digits[point] == b'.');
-    let (whole, fraction) = point.map_or((digits, &[][..]), |point| (&digits[..point], &digits[point + 1..]));
-    let usual = (fraction.len() == usize::from(scale) && (1..=18).contains(&digits.len()))
-        .then(|| add_digits(add_digits(0, whole)?, fraction))
-        .flatten();
-    match usual {
-        Some(units) => Some(if digits.len() < cell.len() { -units } else { units }.into()),
-        None if cell.is_empty() => Some(0),
-        None => unusual_units(cell, scale),
-    }
-}
-
 /// The caller sees to it that the result has at most 18 digits.
 #[inline]
 fn add_digits(number: i64, digits: &[u8]) -> Option<i64> {
@@ -129,7 +124,10 @@ fn add_digits(number: i64, digits: &[u8]) -> Option<i64> {
     rest.iter().try_fold(number, |number, digit| digit.is_ascii_digit().then(|| number * 10 + i64::from(digit - b'0')))
 }
 
-fn unusual_units(cell: &[u8], scale: u8) -> Option<i128> {
+fn units(cell: &[u8], scale: u8) -> Option<i128> {
+    if cell.is_empty() {
+        return Some(0);
+    }
     parse_units(cell, scale).or_else(|| {
         let text = cell.trim_ascii().to_ascii_uppercase();
         let text = text.strip_prefix(b"+").unwrap_or(&text);

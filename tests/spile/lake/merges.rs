@@ -127,3 +127,31 @@ async fn an_inferred_member_is_filled_in_place_once() {
         assert_eq!(target.select("city, is_current").await, ["Kiel,true", "Ulm,false"]);
     }
 }
+
+#[tokio::test]
+async fn columns_that_are_constant_in_a_file_or_only_in_its_row_groups_survive_a_rewrite() {
+    const COLUMNS: &str = "id Int32; same Utf8; by_group Int32; with_null Utf8; zero Float64";
+    let (target, mut spec) = (Target::new(), merge());
+    spec.parquet.row_group_rows = 2;
+    target.load(&spec, COLUMNS, &["1,x,7,y,0", "2,x,7,y,0", "3,x,8,y,-0", "4,x,8,NULL,0"]).await;
+    assert_eq!(target.load(&spec, COLUMNS, &["1,x,7,y,0", "2,z,7,y,0", "4,x,8,NULL,0"]).await, counts(0, 1, 0, 2));
+    assert_eq!(target.select("*").await, ["1,x,7,y,0.0", "2,z,7,y,0.0", "3,x,8,y,-0.0", "4,x,8,NULL,0.0"]);
+    // No column of this load needs to be read, and only one of its rows is kept.
+    assert_eq!(target.load(&spec, COLUMNS, &["5,x,9,y,NULL"; 3]).await, counts(1, 0, 0, 0));
+    assert_eq!(target.select("count(*), sum(by_group)").await, ["5,39"]);
+}
+
+#[tokio::test]
+async fn changes_keep_their_order_when_the_first_delete_comes_in_the_middle_of_a_part() {
+    const COLUMNS: &str = "id Int32; name Utf8";
+    let (target, spec) = (Target::new(), Spec { rows: Rows::Changes { sums: Vec::new() }, ..merge() });
+    let load = target.open().await.begin(&spec, &batch(COLUMNS, &["1,a"]).schema(), Value::Null).await.unwrap();
+    let mut part = load.part(0);
+    for rows in [["1,a,0", "2,a,0"], ["3,a,0", "1,a,1"], ["2,b,0", "4,a,0"]] {
+        part.write(&batch(&format!("{COLUMNS}; op UInt8"), &rows)).await.unwrap();
+    }
+    part.finish(Value::Null).await.unwrap();
+    add_part(&load, 1, &batch(COLUMNS, &["3,b"])).await.unwrap();
+    assert_eq!(load.commit(Absent::default(), Value::Null).await.unwrap(), counts(3, 0, 0, 0));
+    assert_eq!(target.select("*").await, ["2,b", "3,b", "4,a"]);
+}

@@ -210,6 +210,28 @@ async fn deleted_entries_come_with_the_key_of_their_id() {
 }
 
 #[test]
+fn an_atom_entry_reads_the_same_whatever_the_one_before_it_had() {
+    let metadata = Metadata::parse(model(2, "", &["A String", "AB String"]).as_bytes()).unwrap();
+    let (properties, options) = (&metadata.sets[0].properties, &ReadOptions::default());
+    let forms = [
+        ("<d:Id>1</d:Id><d:A>a</d:A><d:AB>b</d:AB>", [Some("a"), Some("b")]),
+        ("<d:Id>1</d:Id><d:AB>b</d:AB><d:A>a</d:A>", [Some("a"), Some("b")]),
+        (r#"<d:Id>1</d:Id><d:A/><d:AB m:null="true"/>"#, [Some(""), None]),
+        (r#"<d:Id>1</d:Id><d:A m:null="false">&lt;</d:A><d:AB>a&amp;b</d:AB>"#, [Some("<"), Some("a&b")]),
+        ("<d:Id>1</d:Id>\n <d:A>a\r\nb</d:A><d:X>x</d:X><d:AB>a<!--b-->c</d:AB >", [Some("a\nb"), Some("ac")]),
+        ("<d:Id>1</d:Id><d:AB> ü </d:AB>", [None, Some(" ü ")]),
+    ];
+    let pairs = Vec::from_iter(forms.iter().flat_map(|one| forms.iter().flat_map(move |other| [one, other])));
+    let entries = pairs.iter().map(|(xml, _)| format!("<entry><m:properties>{xml}</m:properties></entry>"));
+    let mut body = format!("<feed>{}</feed>", String::from_iter(entries)).into_bytes();
+    let page = decode_page(&mut body, PageSpec { properties, columns: &[1, 2], stored: &[], options }).unwrap();
+    for (place, column) in page.columns.iter().enumerate() {
+        let expected = arrow::array::StringArray::from_iter(pairs.iter().map(|(_, values)| values[place]));
+        assert_eq!(column.as_ref(), &expected as &dyn arrow::array::Array);
+    }
+}
+
+#[test]
 fn no_cut_is_taken_for_a_page_and_no_damage_panics() {
     let properties =
         [&format!("D {DATE}"), "P Z.Place", r#"N Decimal Precision="9" Scale="2""#, "T Time", "S DateTime"];

@@ -11,7 +11,9 @@ const SAMPLES: [(usize, usize); 2] = [(1000, 99), (4096, 90)];
 const SELDOM: usize = 8;
 /// A sparse table makes nearly every look-up end at its first slot.
 const SLOTS_PER_ENTRY: usize = 4;
-/// The values that are looked up together.
+/// A table of so few values stays in the cache, and nearly all of them are in their first slot.
+const FEW: usize = 128;
+/// In a larger one, so many values are looked up together.
 const STEP: usize = 64;
 
 /// An open-addressing table on integer keys: a look-up is one multiplication and two loads.
@@ -71,6 +73,17 @@ impl Dictionary {
     #[inline(always)]
     pub fn intern<V: Value>(&mut self, ids: &mut [u16], rows: usize, value: impl Source<V>, bounds: &mut Bounds) {
         self.lookups += rows;
+        if self.keys.len() <= FEW {
+            let mut filled = 0;
+            for (row, id) in ids.iter_mut().enumerate() {
+                let value = value(row);
+                let key = value.key();
+                filled += usize::from(key != 0);
+                *id = self.id_of(key, value, bounds);
+            }
+            self.filled += filled;
+            return;
+        }
         let mut keys = [0; STEP];
         for (start, ids) in (0..).step_by(STEP).zip(ids.chunks_mut(STEP)) {
             let (mut long, mut filled) = (0, 0);
@@ -94,9 +107,8 @@ impl Dictionary {
     /// since the last batch, and without a branch the processor waits for many of its lines at a time.
     #[inline(never)]
     fn guess(&self, keys: &[u128; STEP], ids: &mut [u16]) -> u64 {
-        let (Some(last_slot), Some(last_id)) = (self.slots.len().checked_sub(1), self.keys.len().checked_sub(1)) else {
-            return u64::MAX >> (STEP - ids.len());
-        };
+        let (last_slot, last_id) = (self.slots.len() - 1, self.keys.len() - 1);
+        assert!(last_slot < self.slots.len() && last_id < self.keys.len(), "so no look-up needs a check");
         for (id, &key) in ids.iter_mut().zip(keys) {
             *id = self.slots[hash(key) & last_slot];
         }
@@ -109,7 +121,7 @@ impl Dictionary {
         wrong
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn id_of(&mut self, key: u128, value: impl Value, bounds: &mut Bounds) -> u16 {
         let last = self.slots.len() - 1;
         let mut slot = hash(key) & last;
@@ -120,6 +132,7 @@ impl Dictionary {
                 Some(_) => slot = (slot + 1) & last,
                 None => return self.insert(slot, key, value, bounds),
             }
+            std::hint::cold_path();
         }
     }
 
@@ -127,6 +140,7 @@ impl Dictionary {
         self.page[..self.ends[usize::from(id)] as usize].ends_with(long)
     }
 
+    #[cold]
     fn insert(&mut self, slot: usize, key: u128, value: impl Value, bounds: &mut Bounds) -> u16 {
         let id = self.keys.len() as u16;
         bounds.include(value);

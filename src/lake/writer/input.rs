@@ -30,7 +30,7 @@ pub fn is_flat(data_type: &DataType) -> bool {
 
 pub struct FlatColumn {
     column: Column,
-    /// The last array, if it was constant. Holding it keeps its addresses from being used for other values.
+    /// The last array that was found to be constant. Holding it keeps its addresses from being used for other values.
     constant: Option<ArrayData>,
 }
 
@@ -70,11 +70,13 @@ impl FlatColumn {
             None => array,
         };
         let data = values.to_data();
-        let constant = self.constant.take().is_some_and(|known| starts(&known, &data));
+        let constant = self.constant.as_ref().is_some_and(|known| starts(known, &data));
         let mut feed =
             Feed { column: &mut self.column, rows: Rows { count: array.len(), nulls, constant, filled: None }, codec };
         feed.array(values, &data)?;
-        self.constant = feed.rows.constant.then_some(data);
+        if !constant && feed.rows.constant {
+            self.constant = Some(data);
+        }
         Ok(())
     }
 }
